@@ -18,7 +18,7 @@ from ctcasr.cli.drafts import Drafts, DraftSettings
 from ctcasr.cli.guard import Guard
 from ctcasr.cli.recordings import chosen_channels, find_recordings
 from ctcasr.console import Console
-from ctcasr.corpora.files import read_text
+from ctcasr.corpora.read.files import read_text
 from ctcasr.errors import InputError, require
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.formats import FORMATS, Transcribed

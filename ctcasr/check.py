@@ -16,8 +16,8 @@ from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
 from ctcasr.console import Console
 from ctcasr.corpora import DataSettings, read_corpus
-from ctcasr.corpora.faults import EXAMPLES, cause_of
-from ctcasr.corpora.health import Target, examine
+from ctcasr.corpora.audit.faults import EXAMPLES, cause_of
+from ctcasr.corpora.audit.health import Target, examine
 from ctcasr.evaluation.suspects import rank_transcripts
 from ctcasr.models import load_model
 from ctcasr.settings import Settings, section, setting

@@ -23,8 +23,8 @@ from ctcasr.cli.corpus_settings import as_trained, is_same_root, trained_on
 from ctcasr.cli.guard import Guard
 from ctcasr.console import Console
 from ctcasr.corpora import Corpus, DataSettings, read_corpus
-from ctcasr.corpora.held_out import HeldOut, load_held_out
-from ctcasr.corpora.leaks import LeakFilter
+from ctcasr.corpora.audit.leaks import LeakFilter
+from ctcasr.corpora.identify.held_out import HeldOut, load_held_out
 from ctcasr.corpora.sentences import Source
 from ctcasr.errors import InputError, require
 from ctcasr.models.folder import MODEL_IN_RUN

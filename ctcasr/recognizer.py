@@ -16,7 +16,7 @@ import numpy as np
 from ctcasr.audio import Recording, Waveform, prepare_waveform
 from ctcasr.console import reporting
 from ctcasr.corpora import Utterance
-from ctcasr.corpora.listed import checked, corpus_of
+from ctcasr.corpora.read.listed import checked, corpus_of
 from ctcasr.errors import InputError
 from ctcasr.evaluation import (
     Evaluation,

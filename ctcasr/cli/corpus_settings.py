@@ -11,9 +11,9 @@ import yaml
 
 from ctcasr.cli.model_settings import ModelSettings
 from ctcasr.corpora import Corpus, DataSettings, read_corpus, read_demo_corpus
-from ctcasr.corpora.combining import roots_of
-from ctcasr.corpora.held_out import load_held_out
-from ctcasr.corpora.splits import SPLIT_SETTINGS
+from ctcasr.corpora.identify.held_out import load_held_out
+from ctcasr.corpora.split.combining import roots_of
+from ctcasr.corpora.split.roles import SPLIT_SETTINGS
 from ctcasr.errors import InputError
 from ctcasr.evaluation import ScoringSettings
 from ctcasr.models import AcousticModel

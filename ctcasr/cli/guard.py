@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ctcasr.corpora import Corpus
-from ctcasr.corpora.combining import roots_of
 from ctcasr.corpora.listing import column
-from ctcasr.corpora.parquet import find_shards
+from ctcasr.corpora.read.formats.parquet import find_shards
+from ctcasr.corpora.split.combining import roots_of
 from ctcasr.errors import InputError
 from ctcasr.storage import identity_of
 

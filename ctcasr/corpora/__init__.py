@@ -1,7 +1,8 @@
 """Corpora on disk as lists of utterances. Listing reads transcripts, and never opens audio."""
 
-from ctcasr.corpora.corpus import Corpus, DataSettings
+from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.loading import load_corpus, read_corpus, read_demo_corpus
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.corpora.utterance import Utterance
 
 __all__ = ["Corpus", "DataSettings", "Utterance", "load_corpus", "read_corpus", "read_demo_corpus"]

@@ -10,13 +10,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ctcasr.corpora import lhotse, parquet
-from ctcasr.corpora.combining import roots_of
-from ctcasr.corpora.corpus import Corpus, DataSettings
-from ctcasr.corpora.held_out import NOTHING, HeldOut
-from ctcasr.corpora.leaks import LeakFilter
+from ctcasr.corpora.audit.leaks import LeakFilter
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.identify.held_out import NOTHING, HeldOut
 from ctcasr.corpora.loading import read_corpus
-from ctcasr.corpora.tables import TABLE_SUFFIXES
+from ctcasr.corpora.read.formats import lhotse, parquet
+from ctcasr.corpora.read.tables.files import TABLE_SUFFIXES
+from ctcasr.corpora.settings import DataSettings
+from ctcasr.corpora.split.combining import roots_of
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress, silent

@@ -9,7 +9,7 @@ from itertools import islice
 
 from ctcasr.audio import Waveform
 from ctcasr.corpora import Utterance
-from ctcasr.corpora.faults import FaultLog
+from ctcasr.corpora.audit.faults import FaultLog
 from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
 from ctcasr.progress import Progress, silent

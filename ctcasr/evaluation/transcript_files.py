@@ -13,7 +13,7 @@ from pathlib import Path
 from ctcasr import storage
 from ctcasr.audio.opening import SUFFIXES
 from ctcasr.corpora import Utterance
-from ctcasr.corpora.files import read_text
+from ctcasr.corpora.read.files import read_text
 from ctcasr.errors import InputError
 from ctcasr.evaluation.gathered import GATHERED, detect_gathered
 from ctcasr.text import without_sentence_marks

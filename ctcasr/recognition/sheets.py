@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ctcasr.corpora.rows import FORMULA
+from ctcasr.corpora.read.tables.rows import FORMULA
 from ctcasr.errors import InputError
 from ctcasr.recognition.formats import Transcribed
 from ctcasr.recognition.segments import draft_segments

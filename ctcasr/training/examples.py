@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ctcasr import storage
 from ctcasr.corpora import Corpus, Utterance
-from ctcasr.corpora.faults import FaultLog
+from ctcasr.corpora.audit.faults import FaultLog
 from ctcasr.corpora.listing import column, joined, taken
 from ctcasr.errors import InputError
 from ctcasr.models.folder import LEXICON, PIECES

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ctcasr.corpora import Corpus, DataSettings
-from ctcasr.corpora.leaks import LeakFilter
+from ctcasr.corpora.audit.leaks import LeakFilter
 from ctcasr.corpora.sentences import Source
 from ctcasr.ngram import NgramModel
 from ctcasr.progress import Progress

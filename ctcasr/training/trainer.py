@@ -20,8 +20,8 @@ from ctcasr import storage
 from ctcasr.config import ConfigLoader, from_python
 from ctcasr.console import Console, reporting
 from ctcasr.corpora import Corpus, Utterance, read_corpus, read_demo_corpus
-from ctcasr.corpora.held_out import HeldOut, load_held_out, save_held_out
-from ctcasr.corpora.listed import listed_corpus
+from ctcasr.corpora.identify.held_out import HeldOut, load_held_out, save_held_out
+from ctcasr.corpora.read.listed import listed_corpus
 from ctcasr.devices import without_tf32
 from ctcasr.errors import InputError, require
 from ctcasr.recognition.tuned import load_tuned, warn_if_stale

@@ -8,7 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from ctcasr import InputError
-from ctcasr.corpora import DataSettings, downloads, read_corpus
+from ctcasr.corpora import DataSettings, read_corpus
+from ctcasr.corpora.read import downloads
 
 AUDIO = random.Random(0).randbytes(3 << 20)
 CHAPTER = {

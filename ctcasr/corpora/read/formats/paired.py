@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from ctcasr.audio.opening import SUFFIXES
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.files import Files, read_text, subfolders
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import Files, read_text, subfolders
 from ctcasr.corpora.utterance import Utterance
 
 # Whole names only, as a speaker may be called Devon.
@@ -21,8 +21,8 @@ def is_paired(root: Path) -> bool:
     return any(text for folder in probed for _, text in _pairs(folder))
 
 
-def read_paired(root: Path) -> Corpus:
-    corpus, splits = Corpus("folder", root, {}), dict[str, list[Utterance]]()
+def read_paired(root: Path) -> Contents:
+    corpus, splits = Contents("folder", root, {}), dict[str, list[Utterance]]()
     untranscribed, unheard = [], []
     for folder in folders(root):
         split, speaker = split_and_speaker(root, folder)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ctcasr.corpora.files import read_text
+from ctcasr.corpora.read.files import read_text
 from ctcasr.errors import InputError
 
 SUBTITLES = "subtitles"  # the name of such a file's one tier

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import joined
-from ctcasr.corpora.manifest import read_manifest
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.formats.manifest import read_manifest
 
 
 def is_common_voice(folder: Path) -> bool:
     return ((folder / "clips").is_dir() and bool(_tables(folder))) or bool(_spontaneous(folder))
 
 
-def read_common_voice(root: Path) -> Corpus:
-    corpus = Corpus("common_voice", root, {})
+def read_common_voice(root: Path) -> Contents:
+    corpus = Contents("common_voice", root, {})
     for path in _tables(root) or _spontaneous(root):
         table = read_manifest(path, {})
         corpus.notes += table.notes

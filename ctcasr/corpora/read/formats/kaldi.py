@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.files import read_lines, subfolders
-from ctcasr.corpora.splits import role_of
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import read_lines, subfolders
+from ctcasr.corpora.split_names import role_of
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 
@@ -31,9 +31,9 @@ def is_kaldi(folder: Path) -> bool:
     return any(map(_is_split, [folder, *subfolders(folder)]))
 
 
-def read_kaldi(root: Path, named: Collection[str] = ()) -> Corpus:
+def read_kaldi(root: Path, named: Collection[str] = ()) -> Contents:
     """Recipes leave many folders beside the splits. Those are read only if they are ``named``."""
-    corpus = Corpus("kaldi", root, {})
+    corpus = Contents("kaldi", root, {})
     folders = [root] if _is_split(root) else list(filter(_is_split, subfolders(root)))
     for folder in folders:  # by name, so train comes before train_sp
         name = folder.name

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 import numpy as np
 
-from ctcasr.corpora.corpus import Corpus, DataSettings
-from ctcasr.corpora.held_out import NOTHING, HeldOut, key_of
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.identify.held_out import NOTHING, HeldOut, key_of
 from ctcasr.corpora.listing import column, joined, taken
+from ctcasr.corpora.settings import DataSettings
+from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError, some
 
 SPLIT_SETTINGS = ("train", "dev", "test", "dev_speakers", "test_speakers", "dev_fraction")
-_ROLE_NAMES = {
-    "train": re.compile("train", re.IGNORECASE),
-    "dev": re.compile("dev|val(id(ation)?)?(?![a-z])", re.IGNORECASE),
-    "test": re.compile("test|eval", re.IGNORECASE),
-}
 _LARGEST_SHARE = 0.25  # of the training set, that one held-out speaker or recording may be
 
 
@@ -61,11 +57,6 @@ def assign_roles(corpus: Corpus, settings: DataSettings, held_out: HeldOut = NOT
         keys(corpus.test_names, are_moved=bool(test_speakers)),
     )
     return corpus
-
-
-def role_of(split: str) -> str:
-    """The one that its name gives it, if any."""
-    return next((role for role, start in _ROLE_NAMES.items() if start.match(split)), "")
 
 
 def _roles(corpus: Corpus, settings: DataSettings) -> list[list[str]]:

@@ -10,10 +10,11 @@ from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 
-from ctcasr.corpora.corpus import Corpus, DataSettings
+from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import Listing, joined
-from ctcasr.corpora.loading import DEMO_MANIFEST
-from ctcasr.corpora.splits import SPLIT_SETTINGS, assign_roles
+from ctcasr.corpora.read.sources import DEMO_MANIFEST
+from ctcasr.corpora.settings import DataSettings
+from ctcasr.corpora.split.roles import SPLIT_SETTINGS, assign_roles
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import are_timit_phones

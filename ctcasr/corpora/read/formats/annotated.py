@@ -13,11 +13,11 @@ from operator import itemgetter
 from pathlib import Path
 
 from ctcasr.audio.opening import SUFFIXES
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.files import Files
 from ctcasr.corpora.listing import joined
-from ctcasr.corpora.paired import PROBED_FOLDERS, folders, split_and_speaker
-from ctcasr.corpora.tiers import READERS, SUBTITLES, Document, Tier, read_document
+from ctcasr.corpora.read.annotations.tiers import READERS, SUBTITLES, Document, Tier, read_document
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import Files
+from ctcasr.corpora.read.formats.paired import PROBED_FOLDERS, folders, split_and_speaker
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError, some
 from ctcasr.progress import Progress
@@ -32,10 +32,10 @@ def is_annotated(root: Path) -> bool:
     return any(any(_documents(folder)) for folder in islice(folders(root), PROBED_FOLDERS))
 
 
-def read_annotated(root: Path, wanted: Sequence[str] | None, progress: Progress) -> Corpus:
+def read_annotated(root: Path, wanted: Sequence[str] | None, progress: Progress) -> Contents:
     """``wanted`` names the tiers. Without it, each file must leave no doubt about them."""
     corpus, paths = (
-        Corpus("annotated", root, {}),
+        Contents("annotated", root, {}),
         [x for at in folders(root) for x in _documents(at)],
     )
     documents = {}
@@ -78,7 +78,7 @@ def read_annotated(root: Path, wanted: Sequence[str] | None, progress: Progress)
         if low.rpartition(".")[2] in SUFFIXES and (folder, Path(low).stem) not in stems
     )
     noted["Utterances that overlap another are kept, though they teach less"] += _overlaps(
-        corpus.split("all")
+        joined([*corpus.splits.values()])
     )
     corpus.notes.append(f"The tiers used: {some([f'{x} ({n})' for x, n in used.items()], 12)}.")
     corpus.notes += [f"{what}: {some(names)}." for what, names in noted.items() if names]

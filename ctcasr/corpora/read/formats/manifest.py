@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 
-from ctcasr.corpora.columns import accepted_names, column_places, plain_name
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.rows import Rows
-from ctcasr.corpora.tables import RowError, read_table
-from ctcasr.corpora.workbooks import Date
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.tables.columns import accepted_names, column_places, plain_name
+from ctcasr.corpora.read.tables.files import RowError, read_table
+from ctcasr.corpora.read.tables.rows import Rows
+from ctcasr.corpora.read.tables.workbooks import Date
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress, silent
 
 
-def read_manifest(path: Path, columns: Mapping[str, str], progress: Progress = silent) -> Corpus:
+def read_manifest(path: Path, columns: Mapping[str, str], progress: Progress = silent) -> Contents:
     """List the manifest at the absolute ``path``. ``columns`` maps our names to its own."""
     accepted, positions = accepted_names(columns), cache(partial(column_places, columns=columns))
 

@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 
 from ctcasr.audio.opening import SUFFIXES
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.files import Files, read_lines, subfolders
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import Files, read_lines, subfolders
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 
@@ -19,8 +19,8 @@ def is_librispeech(folder: Path) -> bool:
     return _is_subset(folder) or any(map(_is_subset, subfolders(folder)))
 
 
-def read_librispeech(root: Path) -> Corpus:
-    corpus = Corpus("librispeech", root, {})
+def read_librispeech(root: Path) -> Contents:
+    corpus = Contents("librispeech", root, {})
     for subset in [root] if _is_subset(root) else filter(_is_subset, subfolders(root)):
         utterances = corpus.splits[subset.name] = []
         untranscribed = []

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from ctcasr.corpora.error_cells import error_cells
+from ctcasr.corpora.read.tables.error_cells import error_cells
 from ctcasr.errors import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")

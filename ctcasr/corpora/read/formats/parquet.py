@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ctcasr.audio.shards import DamagedShardError, open_shard, shard_faults
-from ctcasr.corpora.columns import column_places
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.rows import Rows, split_named
-from ctcasr.corpora.splits import role_of
-from ctcasr.corpora.tables import RowError, as_cell
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.tables.columns import column_places
+from ctcasr.corpora.read.tables.files import RowError, as_cell
+from ctcasr.corpora.read.tables.rows import Rows, split_named
+from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError, some
 from ctcasr.progress import Progress
 
@@ -35,7 +35,7 @@ def find_shards(root: Path) -> list[Path]:
 
 def read_parquet(
     root: Path, shards: list[Path], columns: Mapping[str, str], progress: Progress
-) -> Corpus:
+) -> Contents:
     """Of several shards, one that is damaged is named and left out."""
     rows, lost = Rows(root), 0
     for done, (shard, split) in enumerate(_splits_of(root, shards).items(), 1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 
-from ctcasr.corpora.tables import RowError
+from ctcasr.corpora.read.tables.files import RowError
 
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?)")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.files import Files, read_lines, subfolders
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import Files, read_lines, subfolders
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import TIMIT_PHONES
@@ -39,7 +39,7 @@ def is_timit(folder: Path) -> bool:
     return bool(_halves(folder))
 
 
-def read_timit(root: Path) -> Corpus:
+def read_timit(root: Path) -> Contents:
     notes: list[str] = []
     halves = {name: list(_read_half(folder, notes)) for name, folder in _halves(root).items()}
     tested = halves.get("test", [])
@@ -63,7 +63,7 @@ def read_timit(root: Path) -> Corpus:
             f"This copy of TIMIT is incomplete or altered: {'; '.join(odd)}. Its results cannot "
             "be compared with published ones."
         )
-    return Corpus("timit", root, {**splits}, notes, timit_phones=True)
+    return Contents("timit", root, {**splits}, notes, timit_phones=True)
 
 
 def _dialects(half: Path) -> list[Path]:

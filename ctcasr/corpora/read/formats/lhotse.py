@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.files import Files, lines_of
-from ctcasr.corpora.rows import Rows, split_named
-from ctcasr.corpora.splits import role_of
-from ctcasr.corpora.tables import RowError
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import Files, lines_of
+from ctcasr.corpora.read.tables.files import RowError
+from ctcasr.corpora.read.tables.rows import Rows, split_named
+from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress
 
@@ -41,7 +41,7 @@ def find_manifests(root: Path) -> list[Path]:
     return [path for path in named if kinds[path] == wanted]
 
 
-def read_lhotse(root: Path, manifests: list[Path], progress: Progress) -> Corpus:
+def read_lhotse(root: Path, manifests: list[Path], progress: Progress) -> Contents:
     """Each supervision is an utterance."""
     rows, left_out = Rows(root), Counter[str]()
     for path in manifests:

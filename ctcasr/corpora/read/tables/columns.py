@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ctcasr.corpora.tables import RowError
+from ctcasr.corpora.read.tables.files import RowError
 from ctcasr.errors import InputError
 
 # Our name for each column, then NeMo's, Common Voice's and DeepSpeech's.

@@ -13,7 +13,7 @@ import numpy as np
 
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import Packer, column, fields_of, joined, taken
-from ctcasr.corpora.splits import role_of
+from ctcasr.corpora.split_names import role_of
 from ctcasr.corpora.utterance import Utterance
 
 

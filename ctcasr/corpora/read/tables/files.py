@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctcasr.corpora.files import lines_of
-from ctcasr.corpora.splits import role_of
-from ctcasr.corpora.workbooks import WORKBOOK_SUFFIXES, read_sheets
+from ctcasr.corpora.read.files import lines_of
+from ctcasr.corpora.read.tables.workbooks import WORKBOOK_SUFFIXES, read_sheets
+from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError
 
 if TYPE_CHECKING:

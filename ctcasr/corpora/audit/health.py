@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctcasr.audio import is_silent
+from ctcasr.corpora.audit.spelling import changes, doubts
 from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.spelling import changes, doubts
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError, some
 from ctcasr.progress import Progress, silent

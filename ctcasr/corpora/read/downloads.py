@@ -15,8 +15,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ctcasr.corpora.an4 import read_an4
-from ctcasr.corpora.files import subfolders
+from ctcasr.corpora.read.files import subfolders
+from ctcasr.corpora.read.formats.an4 import read_an4
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress, silent
 

@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.files import read_text
 from ctcasr.corpora.listing import Packer, column, fields_of, taken
-from ctcasr.corpora.tables import RowError
-from ctcasr.corpora.times import Times
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import read_text
+from ctcasr.corpora.read.tables.files import RowError
+from ctcasr.corpora.read.tables.times import Times
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import are_timit_phones, lowercase_v1
@@ -118,7 +118,7 @@ class Rows:
                 self._bases.setdefault(folder, found.removesuffix(written))
         return self._bases.get(folder, self._folder) + written
 
-    def corpus(self, kind: str) -> Corpus:
+    def corpus(self, kind: str) -> Contents:
         splits = {name: split.rows.split() for name, split in self._splits.items()}
         for name, new_ids in self._second_ids(splits).items():
             renamed = (replace(x, id=new_ids.get(at, x.id)) for at, x in enumerate(splits[name]))
@@ -130,7 +130,9 @@ class Rows:
             notes.append(
                 f"{len(untranscribed)} recordings have no transcription yet, and are left out."
             )
-        return Corpus(kind, self._path, splits, notes, timit_phones=are_timit_phones(self._phones))
+        return Contents(
+            kind, self._path, splits, notes, timit_phones=are_timit_phones(self._phones)
+        )
 
     def _second_ids(self, splits: Mapping[str, Sequence[Utterance]]) -> dict[str, dict[int, str]]:
         """By split and place, a new id for each row whose own an earlier one has."""

@@ -6,8 +6,8 @@ import re
 from functools import cache
 from pathlib import Path
 
-from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.files import Files, read_lines
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import Files, read_lines
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import without_sentence_marks
@@ -19,9 +19,9 @@ def is_an4(folder: Path) -> bool:
     return bool(_transcriptions(folder))
 
 
-def read_an4(root: Path) -> Corpus:
+def read_an4(root: Path) -> Contents:
     splits = {name: _read_split(root, path) for name, path in _transcriptions(root).items()}
-    return Corpus("an4", root, {**splits})
+    return Contents("an4", root, {**splits})
 
 
 def _transcriptions(folder: Path) -> dict[str, Path]:

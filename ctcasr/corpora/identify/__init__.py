@@ -1,0 +1,1 @@
+"""The second stage: which utterances are the same speech, whatever their paths."""

@@ -1,0 +1,1 @@
+"""The first stage: what a corpus's files hold. A reader decides no roles and drops no copies."""

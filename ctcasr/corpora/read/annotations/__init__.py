@@ -1,0 +1,1 @@
+"""ELAN, Praat and subtitle files."""

@@ -1,0 +1,111 @@
+"""From a path to its contents, by the reader for its kind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.downloads import download
+from ctcasr.corpora.read.files import Files, subfolders
+from ctcasr.corpora.read.formats import lhotse, parquet
+from ctcasr.corpora.read.formats.an4 import is_an4, read_an4
+from ctcasr.corpora.read.formats.annotated import is_annotated, read_annotated
+from ctcasr.corpora.read.formats.common_voice import is_common_voice, read_common_voice
+from ctcasr.corpora.read.formats.kaldi import is_kaldi, read_kaldi
+from ctcasr.corpora.read.formats.librispeech import is_librispeech, read_librispeech
+from ctcasr.corpora.read.formats.manifest import read_manifest
+from ctcasr.corpora.read.formats.paired import is_paired, read_paired
+from ctcasr.corpora.read.formats.timit import is_timit, read_timit
+from ctcasr.corpora.read.tables.files import TABLE_SUFFIXES
+from ctcasr.corpora.settings import DataSettings
+from ctcasr.errors import InputError
+from ctcasr.progress import Progress, silent
+
+DEMO_MANIFEST = Path(__file__).parents[1] / "demo_corpus" / "manifest.tsv"
+_LAYOUTS = [
+    (is_an4, read_an4),
+    (is_timit, read_timit),
+    (is_librispeech, read_librispeech),
+    (is_common_voice, read_common_voice),
+    (is_kaldi, read_kaldi),
+]
+# A corpus is looked for this far below the root, so that a wrong root is refused quickly.
+_DEPTH, _FOLDERS_A_LEVEL = 4, 100
+ACCEPTED = (
+    "Set data.root to a manifest (a CSV, TSV, XLSX or JSON file with audio and text columns), to a "
+    "folder of recordings with a .txt, .eaf, .TextGrid, .srt or .vtt beside each, or to a folder "
+    "of TIMIT (TRAIN/DR1/...), "
+    "LibriSpeech (SUBSET/SPEAKER/CHAPTER/*.trans.txt), AN4 (etc/an4_train.transcription), "
+    "Common Voice (clips/), Kaldi data (wav.scp), Parquet shards or Lhotse manifests."
+)
+_PLAIN_TEXT_WINS = (
+    "The .txt files are used, and not the ELAN, Praat or subtitle files. For those, name their "
+    "tiers, as in data.tiers=[NAME] or data.tiers=[subtitles]."
+)
+
+
+def read_source(name: str, settings: DataSettings, progress: Progress) -> Contents:
+    # Not resolved: a link's own name is its split's, and a manifest's audio lies beside the link.
+    root = Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111
+    if settings.download:
+        download(root, settings.archives or (), settings.mirror, progress)
+    if not os.access(root, os.R_OK):
+        fault = "cannot be read" if os.access(root, os.F_OK) else "does not exist"
+        raise InputError(f"data.root: {root} {fault}. {ACCEPTED}")
+    if root.is_file() and root.suffix.lower() == parquet.SUFFIX:
+        return parquet.read_parquet(root, [root], settings.columns, progress)
+    if manifests := lhotse.find_manifests(root):
+        return lhotse.read_lhotse(root, manifests, progress)
+    if root.is_file():
+        return _read_manifest(root, settings.columns, progress)
+    return _read_folder(root, settings, progress)
+
+
+def _read_manifest(path: Path, columns: dict[str, str], progress: Progress = silent) -> Contents:
+    corpus = read_manifest(path, columns, progress)
+    corpus.synthetic = path.resolve() == DEMO_MANIFEST.resolve()
+    return corpus
+
+
+def _read_folder(root: Path, settings: DataSettings, progress: Progress) -> Contents:
+    tables = [name for name in Files(root).names.values() if name.lower().endswith(TABLE_SUFFIXES)]
+    manifests = [name for name in tables if Path(name).stem.lower() == "manifest"]
+    if len(manifests) == 1:
+        return _read_manifest(root / manifests[0], settings.columns, progress)
+    found = _find_corpora(root)
+    if len(found) > 1:
+        raise InputError(
+            f"data.root: {root} holds several corpora. Name one: {', '.join(map(str, found))}."
+        )
+    for folder, read in found.items():
+        named = [*(settings.train or ()), *(settings.dev or ()), *(settings.test or ())]
+        return read_kaldi(folder, named) if read is read_kaldi else read(folder)
+    paired, annotated = is_paired(root), is_annotated(root)
+    if annotated and (settings.tiers or not paired):
+        return read_annotated(root, settings.tiers, progress)
+    if paired:
+        corpus = read_paired(root)
+        corpus.notes += [_PLAIN_TEXT_WINS] * annotated
+        return corpus
+    if shards := parquet.find_shards(root):
+        return parquet.read_parquet(root, shards, settings.columns, progress)
+    hint = f" If {tables[0]} is its manifest, use data.root={root / tables[0]}" if tables else ""
+    raise InputError(f"data.root: {root} is not a corpus. {ACCEPTED}{hint}")
+
+
+def _find_corpora(root: Path) -> dict[Path, Callable[[Path], Contents]]:
+    """The corpus folders nearest to ``root``, each with its reader."""
+    found: dict[Path, Callable[[Path], Contents]] = {}
+    level = [root]
+    for _ in range(_DEPTH + 1):
+        for folder in level:
+            with suppress(PermissionError):
+                if read := next((read for fits, read in _LAYOUTS if fits(folder)), None):
+                    found[folder] = read
+        if found:
+            break
+        level = [child for folder in level for child in subfolders(folder)][:_FOLDERS_A_LEVEL]
+    return found

@@ -1,0 +1,1 @@
+"""The third stage: which speech trains, which chooses settings, and which is only scored."""
