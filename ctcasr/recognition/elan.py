@@ -9,7 +9,7 @@ from mimetypes import guess_type
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ctcasr.corpora.read.formats.annotated import WORD_TIMES
+from ctcasr.corpora.read.annotations.tiers import WORD_TIMES
 from ctcasr.recognition.segments import draft_segments
 from ctcasr.recognition.subtitles import spaced
 from ctcasr.recognition.transcript import Transcript

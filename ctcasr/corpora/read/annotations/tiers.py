@@ -16,6 +16,7 @@ from ctcasr.corpora.read.files import read_text
 from ctcasr.errors import InputError
 
 SUBTITLES = "subtitles"  # the name of such a file's one tier
+WORD_TIMES = "ctcasr-words"  # the linguistic type of the tier that ``align`` adds to its ELAN files
 _BETWEEN_CUES = re.compile(r"\n\n+|\n[ \t]+\n(?=(?:.*\n)?.*-->)")
 _TIME = re.compile(r"(?m)^(\s*x(?:min|max) = )(-[\d.e-]+|[\d.]+e-\d+)")
 _NOT_A_HEADING = re.compile(r"(?m)^(?![ \t]*(?:item|intervals|points) ?\[\d*\]).*\[.*")
@@ -37,6 +38,9 @@ class Tier:
     annotations: list[Annotation]
     speaker: str | None = None  # if the file says
     kind: str = ""  # ELAN's linguistic type
+    # Why some of its text could not be placed, and the remedy, without the file's name. Then
+    # ``annotations`` holds the rest, and only then may it be empty.
+    fault: str | None = None
 
 
 @dataclass
@@ -65,7 +69,7 @@ def read_document(path: Path) -> Document:
     for tier in document.tiers:
         tidied = (each._replace(text=" ".join(each.text.split())) for each in tier.annotations)
         tier.annotations = sorted(each for each in tidied if each.text)
-    document.tiers = [tier for tier in document.tiers if tier.annotations]
+    document.tiers = [tier for tier in document.tiers if tier.annotations or tier.fault]
     return document
 
 

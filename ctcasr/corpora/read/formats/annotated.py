@@ -14,7 +14,14 @@ from pathlib import Path
 
 from ctcasr.audio.opening import SUFFIXES
 from ctcasr.corpora.listing import joined
-from ctcasr.corpora.read.annotations.tiers import READERS, SUBTITLES, Document, Tier, read_document
+from ctcasr.corpora.read.annotations.tiers import (
+    READERS,
+    SUBTITLES,
+    WORD_TIMES,
+    Document,
+    Tier,
+    read_document,
+)
 from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.files import Files
 from ctcasr.corpora.read.formats.paired import PROBED_FOLDERS, folders, split_and_speaker
@@ -22,7 +29,6 @@ from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError, some
 from ctcasr.progress import Progress
 
-WORD_TIMES = "ctcasr-words"  # the linguistic type of the tier that ``align`` adds to its ELAN files
 _CHANNEL = re.compile(r"@channel([1-9]\d?)$")
 _OVERLAP = 0.2  # seconds; less is only a generous margin
 _files = lru_cache(1)(Files)  # as a folder's documents are read in turn
