@@ -18,15 +18,15 @@ from ctcasr.cli.drafts import Drafts, DraftSettings
 from ctcasr.cli.guard import Guard
 from ctcasr.cli.recordings import chosen_channels, find_recordings
 from ctcasr.console import Console
-from ctcasr.corpora.read.files import read_text
 from ctcasr.errors import InputError, require
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.formats import FORMATS, Transcribed
 from ctcasr.recognition.sheets import SHEETS
 from ctcasr.recognizer import Recognizer
 from ctcasr.settings import setting
+from ctcasr.text_files import read_text
 
-_NOT_PLAIN = re.compile(r"\A\{\\rtf|\0|^[\d:.,]{9,} --> \d", re.MULTILINE)
+_NOT_PLAIN = re.compile(r"\A\{\\rtf|^[\d:.,]{9,} --> \d", re.MULTILINE)
 
 
 @dataclass

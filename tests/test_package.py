@@ -16,7 +16,7 @@ LAYERS += " audio text cpu log_probs loss"
 LAYERS += (
     " scoring decoding ngram lattice vocabulary batches devices ledger storage console progress"
 )
-LAYERS += " threads settings errors"
+LAYERS += " text_files threads settings errors"
 IMPORT = re.compile(
     r"^ *(?:from ctcasr\.(\w+)|from ctcasr c?import (.+)|c?import ctcasr\.(\w+))", re.M
 )

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gzip
 import logging
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +21,7 @@ from ctcasr.errors import InputError
 from ctcasr.progress import Progress, silent
 from ctcasr.text import Normalizer, split_units, without_sentence_marks
 from ctcasr.text.pieces import Pieces
+from ctcasr.text_files import lines_of
 from ctcasr.vocabulary import SPACE
 
 _ID = re.compile(r"\S*\d[-_]\S*\d\S*\s|[A-Za-z]+[-_]?\d+\S*\s")
@@ -67,7 +66,7 @@ class Source:
                 f"{self._path} has no training split, and dev or test text would flatter every "
                 "result. Give the whole corpus, or name a split with data.train=[NAME]."
             )
-        lines = self._spoken(self.corpus.train) if self.corpus else self._lines()
+        lines = self._spoken(self.corpus.train) if self.corpus else lines_of(self._path)
         count = with_ids = 0
         for count, line in enumerate(lines):
             with_ids += bool(_ID.match(line))
@@ -85,7 +84,7 @@ class Source:
         """A corpus's dev splits. A text has none, unless the ``whole`` of it is held out."""
         if self.corpus:
             return self.of(self.corpus.dev)
-        return map(self._split, self._lines() if whole else ())
+        return map(self._split, lines_of(self._path) if whole else ())
 
     def of(self, utterances: Iterable[Utterance]) -> Iterator[list[str]]:
         return map(self._split, self._spoken(utterances))
@@ -93,16 +92,6 @@ class Source:
     def _spoken(self, utterances: Iterable[Utterance]) -> Iterator[str]:
         for each in utterances:
             yield (" ".join(each.units("phones")) if self._units == "phones" else each.text)
-
-    def _lines(self) -> Iterator[str]:
-        opener = gzip.open if self._path.suffix.lower() == ".gz" else open
-        try:
-            with opener(self._path, "rt", encoding="utf-8-sig") as stream:
-                yield from stream
-        except UnicodeDecodeError:
-            raise InputError(f"{self._path} is not UTF-8 text. Save it as UTF-8.") from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{self._path} is a damaged gzip file ({error}).") from None
 
     def _split(self, line: str) -> list[str]:
         line = without_sentence_marks(line)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ctcasr.decoding.spelling import SymbolTable, UnitNames
 from ctcasr.errors import InputError
+from ctcasr.text_files import lines_of
 from ctcasr.vocabulary import Vocabulary
 
 Pronunciations = str | Sequence[str] | Sequence[Sequence[str]]
@@ -96,7 +97,7 @@ def _spelling(word: str, units: list[int], vocabulary: Vocabulary, symbols: Symb
 
 def _lines(lexicon: Lexicon) -> Iterator[_Line]:
     if isinstance(lexicon, str | os.PathLike):
-        yield from _read(Path(lexicon))
+        yield from _parse(lines_of(Path(lexicon)), os.fspath(lexicon))
     elif isinstance(lexicon, Mapping):
         for word, given in lexicon.items():
             for units in _pronunciations(given):
@@ -111,18 +112,6 @@ def _pronunciations(given: Pronunciations) -> list[Sequence[str]]:
     if len(names) == len(items):
         return [names]
     return [item if isinstance(item, list | tuple) else str(item).split() for item in items]
-
-
-def _read(path: Path) -> Iterator[_Line]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read the lexicon {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text (byte {error.start}): save it as that"
-        ) from None
-    return _parse(text.split("\n"), str(path))
 
 
 def _parse(lines: Iterable[str], source: str) -> Iterator[_Line]:

@@ -13,10 +13,10 @@ from pathlib import Path
 from ctcasr import storage
 from ctcasr.audio.opening import SUFFIXES
 from ctcasr.corpora import Utterance
-from ctcasr.corpora.read.files import read_text
 from ctcasr.errors import InputError
 from ctcasr.evaluation.gathered import GATHERED, detect_gathered
 from ctcasr.text import without_sentence_marks
+from ctcasr.text_files import read_text
 
 _LAYOUTS = {
     "trn": re.compile(r"(?P<text>.*?)\s*\((?P<id>[^()]+?)(?: -?\d{3,})?\)"),  # Sphinx adds a score

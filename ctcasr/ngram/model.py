@@ -8,7 +8,6 @@ import io
 import mmap
 import os
 import secrets
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -21,8 +20,8 @@ from ctcasr.ngram import kneser_ney
 from ctcasr.ngram.arpa import read_arpa, write_arpa
 from ctcasr.ngram.packed import MAGIC, Packed
 from ctcasr.ngram.sentences import words_of
+from ctcasr.text_files import Bytes, as_text, open_bytes
 
-_GZIP = b"\x1f\x8b"
 _SPHINX = "is a CMU Sphinx binary; convert it to ARPA with `sphinx_lm_convert -ofmt arpa`"
 _ARCHIVE = "is compressed with something other than gzip; unpack it first"
 
@@ -61,13 +60,8 @@ class NgramModel:
 
         The content tells which it is, whatever the name.
         """
-        try:
-            with Path(path).open("rb") as file:
-                return cls(_read(file, os.fspath(path)))
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{path} is a damaged gzip file ({error}); copy it again") from None
-        except OSError as error:
-            raise InputError(f"cannot read the language model {path}: {error.strerror}") from None
+        with open_bytes(path) as stream:
+            return cls(_read(stream, os.fspath(path)))
 
     @classmethod
     def estimate(
@@ -163,17 +157,17 @@ def check_file_name(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path}: a language model's name must end in .arpa, .arpa.gz or .bin")
 
 
-def _read(file: io.BufferedReader, name: str) -> Packed:
-    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+def _read(stream: Bytes, name: str) -> Packed:
     start = stream.peek(64)
     if start.startswith(MAGIC):
-        if stream is file and file.seekable():
-            return Packed.from_binary(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), name)
+        if isinstance(stream, io.BufferedReader) and stream.seekable():
+            return Packed.from_binary(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), name)
         return Packed.from_binary(stream.read(), name)
     for magic, remedy in _OTHER_FORMATS.items():
         if start.startswith(magic):
             raise InputError(f"{name} {remedy}")
-    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape") as text:
+    # Toolkits write notes above the model in any encoding, so only its words must be text.
+    with as_text(stream, "surrogateescape") as text:
         packed = read_arpa(text, name)
     # glibc would keep the reader's freed memory, a third as much again as the model.
     with suppress(AttributeError):

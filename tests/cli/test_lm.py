@@ -53,7 +53,7 @@ def test_a_corpus_gives_its_training_text_and_dev_perplexity(tmp_path):
 @pytest.mark.parametrize(
     ("content", "setting", "says"),
     [
-        ("é".encode("latin-1"), "order=3", "text.txt is not UTF-8"),
+        ("é".encode("latin-1"), "order=3", "text.txt, line 1: this is not UTF-8"),
         (b"a", "order=0", "order"),
         (b"a", "out=lm.txt", "must end in .arpa"),
         (b"a", "held_out=nowhere.txt", "nowhere.txt does not exist"),

@@ -13,6 +13,7 @@ JSON_ROWS = [
 SAVED_OTHERWISE = {
     "clean": CLEAN,
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "excel's unicode text": CLEAN.replace(",", "\t").replace("í\t", "í,").encode("utf-16"),
     "title and empty rows": 'My "recordings, 2024\n,,,,\n' + CLEAN.replace("\nb", "\n\n,,,,\nb"),
     "header in another case": CLEAN.replace("audio,text", " Audio , TEXT"),
     "speaker in another case": CLEAN.replace("ok,Ana", "ok, ANA "),
@@ -129,7 +130,6 @@ def test_phones_and_pronunciations(load_text):
         ("audio,text,phones\na,go,g | ow\n", ", line 2: .* 2 words, but the text has 1"),
         ('{"audio": "a", "text": "b"}\n{"audio"\n', ", line 2: expected one whole JSON object"),
         ("audio,text\na,café\n".encode("cp1252"), ", line 2: this is not UTF-8"),
-        ("audio,text\n".encode("utf-16-le"), " is not UTF-8"),
     ],
 )
 def test_faults_name_the_file_and_line(load_text, text, message):

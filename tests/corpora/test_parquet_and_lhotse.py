@@ -98,7 +98,7 @@ def test_what_is_left_out_or_refused_is_explained(copy):
     with pytest.raises(InputError, match=r"line 1: this \w+Cut has no one recording"):
         load_corpus(folder / "padded.jsonl")
     (cuts := folder / "tones_cuts_train-clean.jsonl.gz").write_bytes(cuts.read_bytes()[:-30])
-    with pytest.raises(InputError, match="not whole"):
+    with pytest.raises(InputError, match="damaged gzip"):
         load_corpus(cuts)
     (folder / "tones_recordings_test.jsonl.gz").unlink()
     with pytest.raises(InputError, match="Put its recordings beside it"):

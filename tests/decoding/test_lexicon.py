@@ -106,7 +106,7 @@ def test_a_few_unusable_entries_are_left_out_with_a_warning(decode):
         ("", "utf-8", "lexicon.txt has no words"),
         (LEXICON.replace(" ", ","), "utf-8", "line 1.*6 of the lexicon's 6.*separated by spaces"),
         ("red;r eh d\nthe;dh ax", "utf-8", "line 1: 'red;r' looks like a word and a unit"),
-        (LEXICON, "utf-16", "lexicon.txt is not UTF-8"),
+        ("é r", "latin-1", "lexicon.txt, line 1: this is not UTF-8"),
     ],
 )
 def test_unusable_lexicons(decode, lexicon, encoding, message):
@@ -115,5 +115,5 @@ def test_unusable_lexicons(decode, lexicon, encoding, message):
 
 
 def test_a_missing_lexicon(tmp_path):
-    with pytest.raises(InputError, match=r"cannot read the lexicon .*absent"):
+    with pytest.raises(InputError, match=r"absent.* cannot be read"):
         BeamDecoder(PHONES, blank=-1, lexicon=tmp_path / "absent")

@@ -28,6 +28,7 @@ DIALECTS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "BOM": lambda text: "\ufeff" + text,
+    "UTF-16": lambda text: text.encode("utf-16"),
     "no empty lines": lambda text: text.replace("\n\n", "\n").rstrip(),
     "more empty lines": lambda text: text.replace("\n", "\n\n"),
     "IRSTLM's header": lambda text: re.sub(r"ngram (\d)=", r"ngram  \1=        ", text),
@@ -170,8 +171,6 @@ def test_a_broken_file_gets_its_line_number(load, trigram, old, new, message):
 def test_another_encoding_is_named(load, trigram):
     with pytest.raises(InputError, match=r"line 11: .* is not UTF-8"):
         load(trigram.encode("latin-1"))
-    with pytest.raises(InputError, match="ARPA file in UTF-8"):
-        load(trigram.encode("utf-16"))
 
 
 def test_limits_are_refused(load, trigram):
@@ -209,7 +208,7 @@ def test_a_damaged_gzip_file_is_refused(load, trigram):
 
 def test_a_missing_file_or_a_folder_is_refused(tmp_path):
     for path in (tmp_path / "absent.arpa", tmp_path):
-        with pytest.raises(InputError, match="cannot read the language model"):
+        with pytest.raises(InputError, match="cannot be read"):
             NgramModel.load(path)
 
 

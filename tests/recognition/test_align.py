@@ -113,7 +113,7 @@ def test_a_long_recording_becomes_training_data(demo_run, recognizer, talk, tmp_
     assert (trained.status, "Skipping" in trained.stderr) == (0, False)
 
 
-@pytest.mark.parametrize("content", [b"caf\xe9", "cat".encode("utf-16-le"), b"{\\rtf1 cat}", b""])
+@pytest.mark.parametrize("content", [b"caf\xe9", b"cat\0", b"{\\rtf1 cat}", b""])
 def test_a_text_file_that_is_unusable_is_named(demo_run, tmp_path, content):
     soundfile.write(tmp_path / "a.wav", np.zeros(99), 16000)
     (tmp_path / "a.txt").write_bytes(content)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
 import os
-import zlib
-from collections.abc import Iterator
 from pathlib import Path
 
 from ctcasr.audio.opening import SUFFIXES
@@ -20,41 +17,6 @@ def subfolders(folder: Path) -> list[Path]:
     except OSError:
         return []
     return [folder / name for name in sorted(names) if not name.startswith((".", "__MACOSX"))]
-
-
-def read_text(path: str | Path) -> str:
-    """The contents of a transcript file or manifest, each line ending in a line feed alone."""
-    try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, "
-            'as "CSV UTF-8").'
-        ) from error
-
-
-def lines_of(path: Path) -> Iterator[str]:
-    """Those of a manifest, plain or gzipped, which is never held whole."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as stream:
-            for line in stream:
-                if "\0" in line:
-                    raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-                yield line.removesuffix("\n")
-    except (UnicodeDecodeError, OSError, EOFError, zlib.error) as error:
-        if opener is open:
-            read_text(path)  # which says where and why
-        raise InputError(f"{path} is not whole, gzipped UTF-8 text ({error}).") from None
-
-
-def read_lines(path: str | Path) -> list[tuple[int, str]]:
-    """Each line that is not blank, stripped, with its number."""
-    lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
-    return [(number, line) for number, line in lines if line]
 
 
 class Files:

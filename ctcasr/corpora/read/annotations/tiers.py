@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import html
 import re
 from collections import defaultdict
@@ -12,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ctcasr.corpora.read.files import read_text
 from ctcasr.errors import InputError
+from ctcasr.text_files import read_text
 
 SUBTITLES = "subtitles"  # the name of such a file's one tier
 WORD_TIMES = "ctcasr-words"  # the linguistic type of the tier that ``align`` adds to its ELAN files
@@ -59,8 +58,6 @@ def read_document(path: Path) -> Document:
         ) from None
     except InputError:
         raise
-    except UnicodeError:
-        raise InputError(f"{path} is neither UTF-8 nor UTF-16 text. Save it as one.") from None
     except Exception as error:  # these libraries raise errors of every kind, and the plain one
         raise InputError(
             f"{path} cannot be read ({type(error).__name__}: {str(error)[:100]}). Open it in the "
@@ -133,18 +130,12 @@ def _places(document: Path, media: dict[str, str]) -> list[Path]:
     return [document.parent / x for x in dict.fromkeys([*paths, *(Path(x).name for x in paths)])]
 
 
-def _text(path: Path) -> str:
-    """Praat, like some subtitle editors, saves all but ASCII as UTF-16."""
-    utf16 = path.read_bytes()[:2] in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
-    return path.read_text("utf-16") if utf16 else read_text(path)
-
-
 def _praat(path: Path) -> Document:
     from praatio.utilities.textgrid_io import parseTextgridStr
 
     # praatio misreads a time with a sign or an exponent, a label with "item [" in it, and a last
     # line with no end.
-    text = _TIME.sub(lambda time: f"{time[1]}{max(float(time[2]), 0):.9f}", _text(path) + "\n")
+    text = _TIME.sub(lambda time: f"{time[1]}{max(float(time[2]), 0):.9f}", read_text(path) + "\n")
     text = _NOT_A_HEADING.sub(lambda line: line[0].replace("[", "\0"), text)
     return Document(
         [
@@ -164,7 +155,7 @@ def _praat(path: Path) -> Document:
 def _subtitles(path: Path) -> Document:
     import pysubs2
 
-    text, kind = _text(path), path.suffix[1:].lower()
+    text, kind = read_text(path), path.suffix[1:].lower()
     # pysubs2 takes WebVTT's notes and cue names for text, and a last line of digits for a number.
     blocks = _BETWEEN_CUES.split(text) if kind == "vtt" else [text.rstrip()]
     cues = "".join(

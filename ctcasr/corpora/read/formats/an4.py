@@ -7,10 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import Files, read_lines
+from ctcasr.corpora.read.files import Files
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import without_sentence_marks
+from ctcasr.text_files import read_lines
 
 _LINE = re.compile(r"(.*)\(([^()\s]+)\)")
 

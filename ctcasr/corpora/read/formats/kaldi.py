@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import read_lines, subfolders
+from ctcasr.corpora.read.files import subfolders
 from ctcasr.corpora.split_names import role_of
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
+from ctcasr.text_files import read_lines
 
 _NOT_A_FILE = re.compile(r"\|$|^\||^-$|\.ark:\d+$")
 _PERTURBED = re.compile(r"^(sp[\d.]+-|rev\d+[-_])+|(-(reverb|noise|music|babble))+$")

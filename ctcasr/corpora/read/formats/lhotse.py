@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import Files, lines_of
+from ctcasr.corpora.read.files import Files
 from ctcasr.corpora.read.tables.files import RowError
 from ctcasr.corpora.read.tables.rows import Rows, split_named
 from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress
+from ctcasr.text_files import lines_of
 
 Item = dict[str, Any]
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ctcasr.audio.opening import SUFFIXES
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import Files, read_lines, subfolders
+from ctcasr.corpora.read.files import Files, subfolders
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
+from ctcasr.text_files import read_lines
 
 _PROBED = 8  # speakers, and chapters of each, looked at to recognise a subset
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ctcasr.audio.opening import SUFFIXES
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import Files, read_text, subfolders
+from ctcasr.corpora.read.files import Files, subfolders
 from ctcasr.corpora.utterance import Utterance
+from ctcasr.text_files import read_text
 
 # Whole names only, as a speaker may be called Devon.
 SPLITS = ("train", "training", "dev", "val", "valid", "validation", "test", "testing", "eval")

@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import Files, read_lines, subfolders
+from ctcasr.corpora.read.files import Files, subfolders
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import TIMIT_PHONES
+from ctcasr.text_files import read_lines
 
 _CORE_TEST_SPEAKERS = """
 fdhc0 felc0 fjlm0 fmgd0 fmld0 fnlp0 fpas0 fpkt0 mbpm0 mcmj0 mdab0 mgrt0

@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctcasr.corpora.read.files import lines_of
 from ctcasr.corpora.read.tables.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError
+from ctcasr.text_files import lines_of
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -17,12 +17,12 @@ import numpy as np
 
 from ctcasr.corpora.listing import Packer, column, fields_of, taken
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import read_text
 from ctcasr.corpora.read.tables.files import RowError
 from ctcasr.corpora.read.tables.times import Times
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import are_timit_phones, lowercase_v1
+from ctcasr.text_files import read_text
 
 # Text that a spreadsheet would compute, unless an apostrophe is put before it.
 FORMULA = re.compile(r"'*[=+@-]")

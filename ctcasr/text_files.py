@@ -1,0 +1,74 @@
+"""Users' text files: UTF-8, or UTF-16 as Praat and Excel save it, and plain or gzipped.
+
+Older encodings such as Windows-1252 are refused. They cannot be told apart, and a wrong guess
+would change the user's letters.
+"""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ctcasr.errors import InputError
+
+Bytes = io.BufferedReader | gzip.GzipFile
+
+_GZIP = b"\x1f\x8b"
+_BLOCK = 1 << 18  # characters
+# No text has a NUL in it, so one can mark the line that could not be decoded.
+_AS_NUL = "ctcasr.as_nul"
+codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))  # type: ignore[attr-defined]
+
+
+def read_text(path: str | Path) -> str:
+    """The whole text, each line ending in a line feed alone."""
+    return "".join(map("".join, line_blocks(path)))
+
+
+def lines_of(path: str | Path) -> Iterator[str]:
+    """Each line without its end. The file is never held whole."""
+    return (line.removesuffix("\n") for block in line_blocks(path) for line in block)
+
+
+def read_lines(path: str | Path) -> list[tuple[int, str]]:
+    """Each line that is not blank, stripped, with its number."""
+    lines = enumerate(map(str.strip, lines_of(path)), 1)
+    return [(number, line) for number, line in lines if line]
+
+
+def line_blocks(path: str | Path) -> Iterator[list[str]]:
+    """Some thousands of lines at a time, with their line feeds."""
+    with open_bytes(path) as stream, as_text(stream, _AS_NUL) as text:
+        first = 1
+        while lines := text.readlines(_BLOCK):
+            if "\0" in "".join(lines):
+                number = next(n for n, line in enumerate(lines, first) if "\0" in line)
+                raise InputError(
+                    f"{path}, line {number}: this is not UTF-8 text. Save it as UTF-8 (in a "
+                    'spreadsheet, as "CSV UTF-8").'
+                )
+            yield lines
+            first += len(lines)
+
+
+@contextmanager
+def open_bytes(path: str | Path) -> Iterator[Bytes]:
+    """The file's bytes, unpacked if they are gzipped, whatever its name."""
+    try:
+        with Path(path).open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def as_text(stream: Bytes, errors: str) -> io.TextIOWrapper:
+    """The standard library tells UTF-8 from UTF-16 by the first bytes, as it does for JSON."""
+    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), errors)
