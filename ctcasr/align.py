@@ -15,7 +15,6 @@ from ctcasr.audio.opening import SUFFIXES
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
 from ctcasr.cli.drafts import Drafts, DraftSettings
-from ctcasr.cli.guard import Guard
 from ctcasr.cli.recordings import chosen_channels, find_recordings
 from ctcasr.console import Console
 from ctcasr.errors import InputError, require
@@ -57,8 +56,10 @@ def _align(arguments: Arguments, console: Console) -> int:
     require(any(map(str.isalnum, text)), text_file, "a text with words in it")
 
     with Recording.open(audio) as recording:
-        drafts = Drafts(settings, find_recordings([audio])[0], console, named=False)
-        Guard(drafts.files).check([audio, text_file, settings.lexicon])
+        recordings, inputs = find_recordings([audio])[0], [text_file, settings.lexicon]
+        drafts = Drafts(settings, recordings, inputs, console, named=False)
+        if not drafts.wanted:
+            return DONE
         if settings.format == "manifest" and recording.path != audio:
             raise InputError("A manifest names its audio, so give a file and not a pipe.")
         model = settings.load_model()
@@ -66,8 +67,8 @@ def _align(arguments: Arguments, console: Console) -> int:
         recognizer = Recognizer(model, Decoder(model.vocabulary, options), console)
         transcript = recognizer.align(recording, text, channel=channel)
     transcribed = Transcribed(audio, [transcript], picked=channel is not None, aligned=True)
-    drafts.add(0, transcribed)
-    drafts.finish()
+    with drafts:
+        drafts.add(0, transcribed)
     return DONE
 
 

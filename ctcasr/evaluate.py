@@ -12,18 +12,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ctcasr import storage
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
 from ctcasr.cli.corpus_settings import CorpusSettings
-from ctcasr.cli.guard import Guard, model_files
+from ctcasr.cli.outputs import OVERWRITE, Outputs
 from ctcasr.console import Console
 from ctcasr.corpora import Utterance
+from ctcasr.corpora.split.combining import roots_of
 from ctcasr.errors import InputError, require
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs, summarize
 from ctcasr.evaluation.conditions import Conditions, ConditionSettings
-from ctcasr.evaluation.report import write_report
-from ctcasr.evaluation.transcript_files import LAYOUTS, TranscriptFile, write_trn
+from ctcasr.evaluation.report import report_page
+from ctcasr.evaluation.transcript_files import LAYOUTS, TranscriptFile, as_trn
+from ctcasr.ledger import Output
 from ctcasr.models import load_model
 from ctcasr.recognition import load_decoder
 from ctcasr.settings import section, setting
@@ -34,6 +35,7 @@ from ctcasr.text import Normalizer, are_timit_phones
 class EvaluateSettings(CorpusSettings):
     report: str | None = setting(None, "an HTML page to write: errors, and audio of the worst")
     save: str | None = setting(None, "a .trn file to write the hypotheses to")
+    overwrite: bool = setting(False, OVERWRITE)
     ref: str | None = setting(None, "in place of a model and a corpus: reference transcripts")
     hyp: str | None = setting(None, "and any system's")
     baseline: str | None = setting(
@@ -53,13 +55,9 @@ class EvaluateSettings(CorpusSettings):
             "left out when ref and hyp are given, as they need a model and audio",
         )
 
-    def output(self, name: str | None) -> Path | None:
-        if not name:
-            return None
-        path = storage.writable(name)
-        if path.is_dir():
-            raise InputError(f"{name} is a folder. Name a new file.")
-        return path
+    def inputs(self) -> list[str | None]:
+        files = [self.ref, self.hyp, self.baseline, self.decoder.lm, self.decoder.lexicon]
+        return [*files, *roots_of(self.data.root or "")]
 
     def read(self, path: str, *, reference: bool = False) -> TranscriptFile:
         return TranscriptFile.read(Path(path).expanduser(), self.layout, reference=reference)
@@ -68,10 +66,10 @@ class EvaluateSettings(CorpusSettings):
 def _evaluate(arguments: Arguments, console: Console) -> int:
     arguments.refuse_files()
     settings = settings_of(EvaluateSettings, arguments)
-    save, report = settings.output(settings.save), settings.output(settings.report)
-    require(not save or save != report, "save and report", "two files")
-    with Guard([save, report]) as guard:
-        return _score(settings, save, report, guard, console)
+    outputs = Outputs(settings.inputs(), overwrite=settings.overwrite)
+    save = outputs.claim(settings.save, "list of hypotheses") if settings.save else None
+    report = outputs.claim(settings.report, "report") if settings.report else None
+    return _score(settings, save, report, console)
 
 
 def _texts_of(
@@ -84,11 +82,7 @@ def _texts_of(
 
 
 def _score(
-    settings: EvaluateSettings,
-    save: Path | None,
-    report: Path | None,
-    guard: Guard,
-    console: Console,
+    settings: EvaluateSettings, save: Output | None, report: Output | None, console: Console
 ) -> int:
     baseline, other = settings.baseline, None
     is_model = baseline is not None and Path(baseline).expanduser().is_dir()
@@ -114,7 +108,6 @@ def _score(
             Scoring(settings.unit, settings.scoring, timit, Normalizer(language=settings.language)),
         )
         others = other.for_utterances(utterances) if other else None
-        guard.check()
     else:
         model = settings.load_model()
         corpus, name = settings.open_split("test", model, console)
@@ -126,9 +119,6 @@ def _score(
             model.units, model.normalizer, corpus, settings.scoring, has_lexicon=decoder.has_lexicon
         )
         conditions = Conditions(settings.conditions, model, decoder)
-        guard.check_corpus(corpus)
-        heard_in = settings.conditions.noise_root, settings.conditions.rooms_root
-        guard.check([*heard_in, *model_files(model.folder)], heard_in)
         if is_model:
             others = _texts_of(str(baseline), settings, utterances, console)
         texts = decode_outputs(model_outputs(model, utterances, console), decoder)
@@ -139,11 +129,10 @@ def _score(
     figures = results.figures(replace(results, texts=others) if others else None) | swept
     as_json = settings.format == "json"
     console.result(json.dumps(figures, ensure_ascii=False) if as_json else summarize(name, figures))
-    guard.check(model_files(baseline) if is_model else ())
     if save:
-        write_trn(save, utterances, texts)
+        save.write(as_trn(utterances, texts))
     if report:
-        write_report(report, title, results, figures)
+        report.write(report_page(title, results, figures))
     return SOME_FAILED if figures["failed"] else DONE
 
 

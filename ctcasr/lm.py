@@ -16,17 +16,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ctcasr import storage
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
 from ctcasr.cli.corpus_settings import as_trained, is_same_root, trained_on
-from ctcasr.cli.guard import Guard
+from ctcasr.cli.outputs import OVERWRITE, Outputs
 from ctcasr.console import Console
 from ctcasr.corpora import Corpus, DataSettings, read_corpus
 from ctcasr.corpora.audit.leaks import LeakFilter
 from ctcasr.corpora.identify.held_out import HeldOut, load_held_out
 from ctcasr.corpora.sentences import Source
+from ctcasr.corpora.split.combining import roots_of
 from ctcasr.errors import InputError, require
+from ctcasr.ledger import Output
 from ctcasr.models.folder import MODEL_IN_RUN
 from ctcasr.models.loading import load_normalizer, load_pieces
 from ctcasr.ngram import NgramModel, check_file_name, perplexity
@@ -38,6 +39,7 @@ from ctcasr.text.normalization import AS_WRITTEN, Normalizer
 @dataclass
 class LmSettings(Settings):
     out: str | None = setting(None, "the file to write: .arpa, .arpa.gz, or .bin to load at once")
+    overwrite: bool = setting(False, OVERWRITE)
     order: int = setting(3, "the length of the longest n-grams")
     prune: list[int] = setting(
         [], "leave out n-grams seen this often or less, by order, as [0,0,1]"
@@ -64,10 +66,10 @@ class LmSettings(Settings):
 
 def _lm(arguments: Arguments, console: Console) -> int:
     settings = settings_of(LmSettings, arguments)
-    out = storage.writable(str(settings.out))
-    check_file_name(out)
-    with Guard([out]) as guard:
-        return _estimate(settings, arguments, out, guard, console)
+    check_file_name(str(settings.out))
+    inputs = [*arguments.files, *roots_of(settings.data.root or ""), settings.held_out]
+    out = Outputs(inputs, overwrite=settings.overwrite).claim(str(settings.out), "language model")
+    return _estimate(settings, arguments, out, console)
 
 
 def _corpus_of_run(saved: dict[str, Any] | None, held_out: HeldOut) -> list[Corpus]:
@@ -78,9 +80,7 @@ def _corpus_of_run(saved: dict[str, Any] | None, held_out: HeldOut) -> list[Corp
     return []
 
 
-def _estimate(
-    settings: LmSettings, arguments: Arguments, out: Path, guard: Guard, console: Console
-) -> int:
+def _estimate(settings: LmSettings, arguments: Arguments, out: Output, console: Console) -> int:
     paths = arguments.files + ([] if settings.data.root is None else [settings.data.root])
     if not paths:
         raise InputError("Name a text file or a corpus, as in: lm text.txt out=lm.arpa")
@@ -104,9 +104,6 @@ def _estimate(
     held_out = sources if settings.held_out is None else [source(settings.held_out)]
     corpora = [each.corpus for each in sources if each.corpus]
     corpora = corpora or _corpus_of_run(saved, dev)
-    guard.check([*paths, settings.held_out])
-    for corpus in corpora:
-        guard.check_corpus(corpus)
     leaks = LeakFilter(corpora, normalizer)
     model = NgramModel.estimate(
         chain.from_iterable(each.training(leaks, console) for each in sources),
@@ -115,16 +112,17 @@ def _estimate(
         progress=lambda done, total: console("Estimating", done, total),
     )
     leaks.report()
-    model.save(out)
+    with out.writing() as stream:
+        model._write(stream, out.path)
 
     sentences = [s for each in held_out for s in each.held_out(whole=held_out is not sources)]
     measured = perplexity(model, sentences) if sentences else None
     if settings.format == "json":
-        report = {"path": str(out), "counts": model.counts, "left_out": leaks.count}
+        report = {"path": str(out.path), "counts": model.counts, "left_out": leaks.count}
         console.result(json.dumps(report | {"perplexity": measured and asdict(measured)}))
         return DONE
     counts = ", ".join(f"{count:,} {n}-grams" for n, count in enumerate(model.counts, 1))
-    console.result(f"Wrote {out}: {counts}")
+    console.result(f"Wrote {out.path}: {counts}")
     if measured:
         console.result(
             f"Held-out perplexity: {measured.without_unknown:.2f}, or {measured.with_unknown:.2f} "

@@ -2,32 +2,83 @@
 
 from __future__ import annotations
 
+import errno
+import fcntl
 import json
 import os
 import tempfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from ctcasr.errors import InputError
+
+
+class Staged(NamedTuple):
+    """A hidden file that is being written, and is then renamed."""
+
+    path: Path
+    stream: IO[bytes]
+
+    def finish(self) -> None:
+        self.stream.flush()
+        os.fsync(self.stream.fileno())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A stream that takes the place of ``path`` once all of it is on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
+    with staging(path) as staged:
+        yield staged.stream
+        staged.finish()
+        staged.path.replace(path)
+
+
+@contextmanager
+def staging(path: Path) -> Iterator[Staged]:
+    """A file beside ``path`` that no other writer has. It is deleted unless it is renamed."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
+        staged = _stage(path)
+        with staged.stream:
+            try:
+                yield staged
+            finally:
+                if _is_in_place(staged):
+                    staged.path.unlink()
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def _stage(path: Path) -> Staged:
+    """The first of a series of names that is not locked, so a killed writer's file is reused."""
+    for number in count():
+        name = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}-{number}.partial")
+        descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        staged = Staged(name, os.fdopen(descriptor, "wb"))
+        if _try_lock(staged.stream) and _is_in_place(staged):
+            break
+        staged.stream.close()
+    staged.stream.truncate(0)
+    return staged
+
+
+def _try_lock(stream: IO[bytes]) -> bool:
+    """Some cluster file systems have no locks. There, nobody can be kept out."""
+    try:
+        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return error.errno not in (errno.EAGAIN, errno.EACCES)
+    return True
+
+
+def _is_in_place(staged: Staged) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(staged.stream.fileno()), staged.path.stat())
+    return False
 
 
 @contextmanager

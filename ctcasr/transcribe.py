@@ -13,9 +13,16 @@ from dataclasses import dataclass, replace
 from ctcasr.audio import Recording
 from ctcasr.audio.live import from_pipe, microphone
 from ctcasr.cli.arguments import Arguments
-from ctcasr.cli.command import DONE, SOME_FAILED, UNUSABLE, run, settings_of, until_signalled
+from ctcasr.cli.command import (
+    DONE,
+    SOME_FAILED,
+    UNUSABLE,
+    run,
+    settings_of,
+    until_signalled,
+    unwinding_on_termination,
+)
 from ctcasr.cli.drafts import Drafts, DraftSettings
-from ctcasr.cli.guard import Guard
 from ctcasr.cli.recordings import chosen_channels, find_recordings
 from ctcasr.console import Console
 from ctcasr.errors import InputError, require
@@ -84,6 +91,13 @@ def _live(settings: TranscribeSettings, files: list[str], console: Console) -> i
     return DONE
 
 
+def _transcribed(recognizer: Recognizer, path: str, channel: str) -> Transcribed:
+    with Recording.open(path) as recording:
+        channels = chosen_channels(channel, recording.channels)
+        transcripts = [recognizer.transcribe(recording, channel=each) for each in channels]
+    return Transcribed(path, transcripts, picked=channel != "mix")
+
+
 def _transcribe(arguments: Arguments, console: Console) -> int:
     settings = settings_of(TranscribeSettings, arguments)
     if settings.live:
@@ -93,35 +107,32 @@ def _transcribe(arguments: Arguments, console: Console) -> int:
     recordings, faults = find_recordings(arguments.files)
     paths = [each.path for each in recordings]
     named = settings.format == "text" and paths != arguments.files[:1]
-    drafts = Drafts(settings, recordings, console, named=named)
+    inputs = settings.decoder.lm, settings.decoder.lexicon
+    drafts = Drafts(settings, recordings, inputs, console, named=named)
     for fault in faults:
         _log.error("%s", fault)
     if not recordings:
         return UNUSABLE
-    with Guard(drafts.files) as guard:
-        model = settings.load_model()
-        decoder = load_decoder(model, settings.decoder.name, settings.decoder.options())
-        guard.check(paths)
+    model = settings.load_model()
+    decoder = load_decoder(model, settings.decoder.name, settings.decoder.options())
 
     def progress(task: str, done: int, total: int | None, detail: str = "") -> None:
-        count = f", file {place + 1} of {len(recordings)}" * (len(recordings) > 1)
+        count = f", file {place + 1} of {len(recordings)}" if len(recordings) > 1 else ""
         console(task, done, total, detail + count)
 
-    recognizer, finished = Recognizer(model, decoder, progress), 0
-    for place, (path, _) in enumerate(recordings):
-        try:
-            with Recording.open(path) as recording:
-                channels = chosen_channels(settings.channel, recording.channels)
-                transcripts = [recognizer.transcribe(recording, channel=each) for each in channels]
-        except InputError as error:
-            _log.error("%s", error)
-            continue
-        drafts.add(place, Transcribed(path, transcripts, picked=settings.channel != "mix"))
-        finished += 1
-    drafts.finish()
-    return (
-        DONE if finished == len(recordings) + len(faults) else SOME_FAILED if finished else UNUSABLE
-    )
+    recognizer, failed = Recognizer(model, decoder, progress), 0
+    with unwinding_on_termination(), drafts:
+        for place in drafts.wanted:
+            try:
+                transcribed = _transcribed(recognizer, paths[place], settings.channel)
+            except InputError as error:
+                _log.error("%s", error)
+                failed += 1
+            else:
+                drafts.add(place, transcribed)
+    if failed == len(recordings):
+        return UNUSABLE
+    return SOME_FAILED if failed or faults else DONE
 
 
 if __name__ == "__main__":

@@ -84,6 +84,24 @@ def until_signalled() -> Iterator[Callable[[], bool]]:
         restore()
 
 
+@contextmanager
+def unwinding_on_termination() -> Iterator[None]:
+    """SIGTERM, or a terminal that closes, ends the work as Ctrl-C does, so that it can be saved."""
+
+    def stop(number: int, _: object) -> NoReturn:
+        raise SystemExit(128 + number)
+
+    # One that is ignored, as under nohup, stays so.
+    numbers = [x for x in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(x) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def limit_kernel_caches() -> None:
     """Keep only a step's worth of the kernels that torch compiles on the CPU for each shape.
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ctcasr import storage
 from ctcasr.audio.reading import STDIN
 from ctcasr.cli.model_settings import ModelSettings
+from ctcasr.cli.outputs import OVERWRITE, Outputs
 from ctcasr.cli.recordings import Named, result_files
 from ctcasr.console import Console
 from ctcasr.errors import InputError, require
-from ctcasr.ledger import Ledger
+from ctcasr.ledger import Output
 from ctcasr.recognition.formats import FORMATS, Transcribed
 from ctcasr.recognition.sheets import SHEETS, Row, require_writer, sheet, sheet_rows
 from ctcasr.settings import setting
@@ -26,6 +27,7 @@ class DraftSettings(ModelSettings):
     out: str | None = setting(
         None, "a folder for a file for each recording, or a sheet's name; null: print them"
     )
+    overwrite: bool = setting(False, OVERWRITE)
     order: str = setting(
         "time",
         "of a sheet's rows; confidence: the least sure first",
@@ -39,54 +41,78 @@ class DraftSettings(ModelSettings):
 
 
 class Drafts:
-    """All that could go wrong with the destination is found when this is made."""
+    """All that could go wrong with the destination is found when this is made.
+
+    Add to it within ``with``. However that ends, a sheet gets the rows that are finished.
+    """
 
     def __init__(
-        self, settings: DraftSettings, recordings: Sequence[Named], console: Console, *, named: bool
+        self,
+        settings: DraftSettings,
+        recordings: Sequence[Named],
+        inputs: Iterable[str | None],
+        console: Console,
+        *,
+        named: bool,
     ) -> None:
-        """If ``named``, each printed line starts with its recording's path."""
+        """``inputs`` are any other files that are read. ``named`` starts a line with its path."""
         self._settings, self._console, self._named = settings, console, named
-        self._rows: list[Row] = []
+        self._recordings = recordings
+        self._rows: dict[str, list[Row]] = {}  # by recording
+        self._sheet: Output | None = None
+        self._files: dict[int, Output] = {}
         self._written = 0
-        self.files: list[Path] = []
+        self.wanted = list(range(len(recordings)))  # the places of those that need a draft
+        paths = [each.path for each in recordings]
+        outputs = Outputs([*paths, *inputs], overwrite=settings.overwrite)
         if settings.format in SHEETS:
-            self._prepare_sheet(recordings)
+            self._prepare_sheet(paths, outputs)
         elif settings.out:
-            self.files = result_files(recordings, settings.out, FORMATS[settings.format].suffix)
-            self._ledger = Ledger(Path(settings.out).expanduser())
+            self._prepare_files(settings.out, outputs)
         elif len(recordings) > 1 and not FORMATS[settings.format].joins:
             raise InputError(
                 f"format={settings.format} is a file for each recording. Give out=DIR."
             )
 
+    def __enter__(self) -> Drafts:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._rows:
+            self._write_sheet()
+        elif self._files and failure is None:
+            total = len(self._recordings)
+            _log.info("Wrote %d of %d files in %s.", self._written, total, self._settings.out)
+
     def add(self, place: int, recording: Transcribed) -> None:
         if self._settings.format in SHEETS:
-            self._rows += sheet_rows(recording)
+            self._rows[recording.path] = list(sheet_rows(recording))
             return
         text = FORMATS[self._settings.format].write(recording)
-        if self.files:
-            self._write(self.files[place], text.encode(errors="surrogateescape"))
+        if self._files:
+            self._files[place].write(text.encode(errors="surrogateescape"))
+            self._written += 1
         else:
-            lines = (
-                f"{recording.path}\t" * self._named + x for x in text.splitlines(keepends=True)
-            )
-            self._console.result("".join(lines), end="")
+            start = f"{recording.path}\t" if self._named else ""
+            self._console.result("".join(start + x for x in text.splitlines(keepends=True)), end="")
 
-    def finish(self) -> None:
-        settings = self._settings
-        if self._rows:
-            content = sheet(settings.format, self._rows, doubtful_first=settings.order != "time")
-            if not self.files:
-                self._console.result(content.decode(errors="surrogateescape"), end="")
-            elif self._write(self.files[0], content):
-                _log.info("Wrote %d rows to %s.", len(self._rows), self.files[0])
-        elif self.files:
-            _log.info("Wrote %d of %d files in %s.", self._written, len(self.files), settings.out)
+    def _prepare_files(self, out: str, outputs: Outputs) -> None:
+        suffix = FORMATS[self._settings.format].suffix
+        for place, file in enumerate(result_files(self._recordings, out, suffix)):
+            output = outputs.plan(file, "draft")
+            if not (objection := output.objection()):
+                self._files[place] = output
+            elif file.resolve() == Path(self._recordings[place].path).resolve().with_suffix(suffix):
+                # Someone typed it for this recording, and drafts must not be mixed with such files.
+                raise InputError(f"{file} exists beside its audio. Choose another out=.")
+            else:
+                _log.warning("%s, so it is kept. overwrite=true would replace it.", objection)
+        self.wanted = list(self._files)
 
-    def _prepare_sheet(self, recordings: Sequence[Named]) -> None:
+    def _prepare_sheet(self, paths: Sequence[str], outputs: Outputs) -> None:
         kind, out = self._settings.format, self._settings.out
         require_writer(kind)
-        if any(each.path == STDIN or Path(each.path).is_fifo() for each in recordings):
+        if any(each == STDIN or Path(each).is_fifo() for each in paths):
             raise InputError("A sheet names its audio, so give a file and not a pipe.")
         if out:
             path = storage.writable(out)
@@ -94,13 +120,15 @@ class Drafts:
                 is_folder = path.is_dir() or not (path.suffix or path.exists())
                 require(is_folder, "out", f"a folder, or a name that ends in .{kind}")
                 path /= f"manifest.{kind}"
-            self.files, self._ledger = [path], Ledger(path.parent)
-            if self._ledger.is_edited(path):
-                raise InputError(f"{path} has been edited, or is not ours. Give another out=.")
+            self._sheet = outputs.claim(path, "draft", paths)
 
-    def _write(self, path: Path, content: bytes) -> bool:
-        if is_written := self._ledger.write(path, content):
-            self._written += 1
-        else:
-            _log.warning("%s has been edited, or is not ours, so it is kept as it is.", path)
-        return is_written
+    def _write_sheet(self) -> None:
+        settings, rows = self._settings, [row for each in self._rows.values() for row in each]
+        content = sheet(settings.format, rows, doubtful_first=settings.order != "time")
+        if self._sheet is None:
+            self._console.result(content.decode(errors="surrogateescape"), end="")
+            return
+        done, total = len(self._rows), len({each.path for each in self._recordings})
+        self._sheet.write(content, self._rows, whole=done == total)
+        message = "Wrote %d rows to %s, for %d of %d recordings."
+        _log.info(message, len(rows), self._sheet.path, done, total)

@@ -47,9 +47,6 @@ def result_files(recordings: Sequence[Named], out: str, suffix: str) -> list[Pat
                 f"{sources[file]} and {recording.path} would both be written to {file}. Rename "
                 "one, or name the folder that holds both."
             )
-        # It may be the transcript that someone typed for this very recording.
-        if file.exists() and file.resolve() == Path(recording.path).resolve().with_suffix(suffix):
-            raise InputError(f"{file} exists beside its audio. Delete it, or choose another out=.")
         sources[file] = recording.path
     return list(sources)
 

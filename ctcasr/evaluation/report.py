@@ -13,7 +13,6 @@ from typing import Any
 import jinja2
 import soundfile
 
-from ctcasr import storage
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
 from ctcasr.evaluation.results import Results, main_rate, summarize
@@ -26,7 +25,7 @@ _CONFUSIONS = 15
 _SPACE = "␣"
 
 
-def write_report(path: Path, title: str, results: Results, figures: dict[str, Any]) -> None:
+def report_page(title: str, results: Results, figures: dict[str, Any]) -> bytes:
     wrong = [index for index, errors in enumerate(results.errors) if errors]
     wrong.sort(key=lambda index: -results.errors[index])
     rows: list[dict[str, Any]] = [
@@ -54,7 +53,7 @@ def write_report(path: Path, title: str, results: Results, figures: dict[str, An
         confusions=confusions,
         rows=rows,
     )
-    storage.write_text(path, page)
+    return page.encode(errors="surrogateescape")
 
 
 def _confusions(pairs: Iterable[Pair]) -> dict[str, list[tuple[str, int]]]:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from operator import eq
 from pathlib import Path
 
-from ctcasr import storage
 from ctcasr.audio.opening import SUFFIXES
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
@@ -145,6 +144,7 @@ def _written(name: str) -> str:
     return name.replace("(", "[").replace(")", "]")
 
 
-def write_trn(path: Path, utterances: Sequence[Utterance], texts: Sequence[str | None]) -> None:
+def as_trn(utterances: Sequence[Utterance], texts: Sequence[str | None]) -> bytes:
     pairs = zip(utterances, texts, strict=True)
-    storage.write_text(path, "".join(f"{text or ''} ({_written(u.id)})\n" for u, text in pairs))
+    lines = (f"{text or ''} ({_written(u.id)})\n" for u, text in pairs)
+    return "".join(lines).encode(errors="surrogateescape")

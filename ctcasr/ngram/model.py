@@ -7,14 +7,15 @@ import gzip
 import io
 import mmap
 import os
-import secrets
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ctcasr import storage
 from ctcasr.errors import InputError
 from ctcasr.ngram import kneser_ney
 from ctcasr.ngram.arpa import read_arpa, write_arpa
@@ -85,30 +86,22 @@ class NgramModel:
 
         Any of them loads as exactly this model. The file appears whole or not at all.
         """
-        path = Path(path)
         check_file_name(path)
+        with storage.replacing(Path(path)) as stream:
+            self._write(stream, Path(path))
+
+    def _write(self, stream: IO[bytes], path: Path) -> None:
+        """In the form that ``path`` names."""
         suffix = path.suffix.lower()
-        partial = path.with_name(f".{secrets.token_hex(8)}.partial")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            file = partial.open("xb")
-            try:
-                # No name or time in the gzip header, so that a model always gives the same bytes.
-                with (
-                    file,
-                    (
-                        gzip.GzipFile("", "wb", 3, file, 0)
-                        if suffix == ".gz"
-                        else nullcontext(file)
-                    ) as out,
-                ):
-                    packed = self._packed
-                    out.writelines(packed.to_binary() if suffix == ".bin" else write_arpa(packed))
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write the language model {path}: {error.strerror}") from None
+            if suffix == ".gz":
+                # No name or time in the header, so that a model always gives the same bytes.
+                with gzip.GzipFile("", "wb", 3, stream, 0) as compressed:
+                    compressed.writelines(write_arpa(self._packed))
+            elif suffix == ".bin":
+                stream.writelines(self._packed.to_binary())
+            else:
+                stream.writelines(write_arpa(self._packed))
         except ValueError as error:
             raise InputError(f"cannot write {path}, as the model is damaged: {error}") from None
 

@@ -17,7 +17,7 @@ import yaml
 
 from ctcasr.corpora import Corpus
 from ctcasr.corpora.listing import column
-from ctcasr.ledger import Ledger
+from ctcasr.ledger import Output
 from ctcasr.models.folder import CARD
 from ctcasr.models.network import Network
 from ctcasr.training.dataset import TrainingDataset
@@ -111,8 +111,11 @@ def write_card(
         scores="\n".join(rows),
         settings=yaml.safe_dump(_shareable(settings, model), allow_unicode=True, sort_keys=False),
     )
-    if not Ledger(folder).write(folder / CARD, text.encode()):
-        _log.warning("%s has been edited, and is kept. Its figures may be old.", folder / CARD)
+    card = Output(folder / CARD, "model card")
+    if card.objection():
+        _log.warning("%s has been edited, and is kept. Its figures may be old.", card.path)
+    else:
+        card.write(text.encode())
 
 
 def _is_published(init: str) -> bool:

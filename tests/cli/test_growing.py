@@ -121,7 +121,7 @@ def test_no_output_replaces_an_input_however_it_is_named(tiny_run, corpus, setti
         *Path("run/model").glob("model.*"),
     ):
         before = Path(name).read_bytes()
-        assert "one of the inputs" in refused(
+        assert "Name a new file" in refused(
             "evaluate", "model=run", "data.root=soft", f"{setting}={name}"
         )
         assert Path(name).read_bytes() == before
@@ -238,7 +238,7 @@ def test_no_output_replaces_a_shard_of_one_of_several_corpora(tiny_run, corpus):
     parquet.write_table(table, shard := "shards/train.parquet")
     for name in ("shards", shard):
         settings = f"model={tiny_run}", f"data.root=[d,{name}]", f"save={shard}"
-        assert "one of the inputs" in refused("evaluate", *settings)
+        assert "Name a new file" in refused("evaluate", *settings)
 
 
 @pytest.mark.parametrize("name", ["part-0", "data", "0000"])

@@ -76,7 +76,7 @@ def test_a_failed_save_leaves_the_old_file_alone(load, trigram, tmp_path, monkey
 
     model = load(trigram)
     monkeypatch.setattr("ctcasr.ngram.model.write_arpa", fill_the_disk)
-    with pytest.raises(InputError, match=r"cannot write.*No space"):
+    with pytest.raises(InputError, match=r"cannot be written: No space"):
         model.save(tmp_path / "lm.arpa")
     assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == [trigram]
 
