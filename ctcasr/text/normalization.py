@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 from ctcasr.errors import require
 from ctcasr.text import lowercase_v1
+from ctcasr.text.plain_lines import PlainLines
 
 # Model folders record these names. A change to what one returns needs a new one.
 V1, V2, AS_WRITTEN = "lowercase-v1", "unicode-v2", "none"
@@ -36,11 +39,7 @@ class Normalizer:
         """With single spaces between its words."""
         if self.version == AS_WRITTEN:
             return " ".join(text.split())
-        if self.version == V1:
-            return lowercase_v1.normalize(text)
-        from ctcasr.text import unicode_v2  # whose packages a model that only transcribes may lack
-
-        return unicode_v2.normalize(text, self.language, self.letters)
+        return _quick_rules(self.version, self.language, self.letters)(text)
 
     def readings(self, word: str) -> list[str]:
         """Each way to say a written word, the usual one first. Only a number has several."""
@@ -60,6 +59,15 @@ class Normalizer:
             return self
         version = V2 if self.version == V1 else self.version
         return Normalizer(version, language or self.language, letters or self.letters)
+
+
+@lru_cache(maxsize=64)
+def _quick_rules(version: str, language: str | None, letters: str) -> Callable[[str], str]:
+    if version == V1:
+        return PlainLines(lowercase_v1.normalize).normalize
+    from ctcasr.text import unicode_v2  # whose packages a model that only transcribes may lack
+
+    return PlainLines(partial(unicode_v2.normalize, code=language, letters=letters)).normalize
 
 
 def without_sentence_marks(line: str) -> str:

@@ -1,0 +1,35 @@
+import random
+from functools import partial
+
+import pytest
+
+from ctcasr.text import lowercase_v1, unicode_v2
+from ctcasr.text.plain_lines import PlainLines
+
+pytest.importorskip("gflanguages")
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        lowercase_v1.normalize,
+        *(
+            partial(unicode_v2.normalize, code=code, letters=letters)
+            for code, letters in [(None, ""), (None, "’?A"), ("tr", ""), ("ro", "")]
+        ),
+    ],
+)
+def test_the_quick_way_gives_what_the_rules_give(rules):
+    quick, rng = PlainLines(rules), random.Random(0)
+    for _ in range(2000):
+        line = "".join(rng.choices("aaAIİşéЯїΣﬁĳ   ''’.,-?«:1\u0301", k=rng.randrange(9)))
+        assert quick.normalize(line) == rules(line), line
+
+
+def test_the_rules_run_only_on_a_line_that_needs_them():
+    asked = []
+    quick = PlainLines(lambda line: asked.append(line) or lowercase_v1.normalize(line))
+    asked.clear()
+    assert quick.normalize("«Так», — DON’T  go.") == "так don't go"
+    assert quick.normalize("Go [NOISE]") == "go [noise]"
+    assert asked == ["Go [NOISE]"]
