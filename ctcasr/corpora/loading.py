@@ -12,8 +12,8 @@ from ctcasr.console import reporting
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.identify.held_out import NOTHING, HeldOut
 from ctcasr.corpora.listing import joined
-from ctcasr.corpora.read.relocation import advice, relocate
-from ctcasr.corpora.read.sources import ACCEPTED, DEMO_MANIFEST, read_source
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.sources import ACCEPTED, DEMO_MANIFEST, read_sources
 from ctcasr.corpora.settings import DataSettings
 from ctcasr.corpora.split.combining import as_root, combined, leave_out_scored, roots_of
 from ctcasr.corpora.split.roles import assign_roles
@@ -36,7 +36,16 @@ def load_corpus(root: Name | Sequence[Name], **data_settings: Any) -> Corpus:
     known = [each.name for each in fields(DataSettings)][1:]
     if unknown := data_settings.keys() - known:
         raise InputError(f"There is no setting data.{min(unknown)}. Use: {', '.join(known)}.")
-    for name in ("train", "dev", "test", "dev_speakers", "test_speakers", "archives", "tiers"):
+    for name in (
+        "train",
+        "dev",
+        "test",
+        "dev_speakers",
+        "test_speakers",
+        "archives",
+        "tiers",
+        "exclude",
+    ):
         if isinstance(data_settings.get(name), str):
             data_settings[name] = [data_settings[name]]
     roots = [root] if isinstance(root, str | os.PathLike) else root
@@ -56,7 +65,7 @@ def read_corpus(
     """
     if settings.root in (None, ""):
         raise InputError(f"data.root is not set. {ACCEPTED}")
-    corpus, *more = (_read(each, settings, progress) for each in roots_of(str(settings.root)))
+    corpus, *more = map(_corpus, read_sources(roots_of(str(settings.root)), settings, progress))
     if more:
         # Dev is what it would be of the first alone, so that it stays as others are added.
         alone = replace(corpus, splits=dict(corpus.splits), notes=[])
@@ -65,23 +74,18 @@ def read_corpus(
             dev=held_out.dev or assign_roles(alone, only_share).held_out.dev
         )
         corpus = combined([corpus, *more])
-    if settings.audio_root:
-        relocate(corpus, os.fspath(settings.audio_root))
     assign_roles(corpus, settings, held_out)
     if more:
         leave_out_scored(corpus)
-    if note := advice(corpus):
-        corpus.notes.append(note)
     return corpus
 
 
 def read_demo_corpus(settings: DataSettings) -> Corpus:
     """The synthetic corpus that comes with ctcasr. ``root`` and ``columns`` are ignored."""
-    return assign_roles(_read(str(DEMO_MANIFEST), DataSettings(), silent), settings)
+    return assign_roles(_corpus(*read_sources([str(DEMO_MANIFEST)], DataSettings())), settings)
 
 
-def _read(name: str, settings: DataSettings, progress: Progress) -> Corpus:
-    found = read_source(name, settings, progress)
+def _corpus(found: Contents) -> Corpus:
     splits: dict[str, Sequence[Utterance]] = {}
     for split, utterances in found.splits.items():
         split = split or role_in(found.root.stem) or "train"

@@ -44,7 +44,7 @@ def test_the_largest_groups_that_fit_are_held_out(load_text, shape, field, held,
         getattr(each, field) for each in corpus.train
     }
     assert corpus.dev_names == ["dev"]
-    assert note in corpus.notes[0]
+    assert note in corpus.notes[-1]
 
 
 @pytest.mark.parametrize("shape", [(50, 2, 2), (2, 25, 4), (1, 2, 50)])
@@ -62,7 +62,7 @@ def test_a_guest_with_one_utterance_is_no_dev_split(load_text):
 def test_one_utterance_stays_for_training(load_text):
     corpus = load_text(manifest(1, 1, 1), dev_fraction=0.08)
     assert (len(corpus.train), corpus.dev_names) == (1, [])
-    assert "too little data" in corpus.notes[0]
+    assert "too little data" in corpus.notes[-1]
 
 
 def test_chosen_splits_leave_their_default_role(load_text):

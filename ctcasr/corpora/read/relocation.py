@@ -5,54 +5,66 @@ from __future__ import annotations
 import os
 import shlex
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import changed
+from ctcasr.corpora.read.contents import Contents
 from ctcasr.errors import InputError
 
 _SAMPLED = 20
 _SEARCHED_FOLDERS = 2000  # so that a corpus whose audio is nowhere is still listed quickly
 
 
-def relocate(corpus: Corpus, audio_root: str) -> None:
-    """Each missing recording becomes the file below ``audio_root`` with most of its path."""
-    root = Path(audio_root).expanduser().absolute()
-    if not root.is_dir():
-        raise InputError(f"data.audio_root: {root} is not a folder. Name the one with the audio.")
-    sources: dict[str, str] = {}
+class Relocation:
+    """Finds each missing recording as the file below ``audio_root`` with most of its path."""
 
-    @cache
-    def moved(audio: str) -> str:
-        if (found := audio if os.path.isfile(audio) else _below(root, audio)) is None:  # noqa: PTH113
-            return audio
-        if sources.setdefault(found, audio) != audio:
+    def __init__(self, audio_root: str | os.PathLike[str]) -> None:
+        self.root = Path(audio_root).expanduser().absolute()
+        if not self.root.is_dir():
             raise InputError(
-                f"With data.audio_root={root}, {sources[found]} and {audio} would both be {found}. "
-                "Keep them in folders with the names that they had."
+                f"data.audio_root: {self.root} is not a folder. Name the one with the audio."
+            )
+        self._listed_as: dict[str, str] = {}  # for each file that was found
+
+    def find(self, audio: str) -> str | None:
+        found = audio if os.path.isfile(audio) else _below(self.root, audio)  # noqa: PTH113
+        if found and self._listed_as.setdefault(found, audio) != audio:
+            raise InputError(
+                f"With data.audio_root={self.root}, {self._listed_as[found]} and {audio} would "
+                f"both be {found}. Keep them in folders with the names that they had."
             )
         return found
 
-    for name, split in corpus.splits.items():
-        corpus.splits[name] = changed(split, lambda each: replace(each, audio=moved(each.audio)))
-    if not sources:
-        raise InputError(
-            f"data.audio_root: {root} has none of the recordings. {advice(corpus, root) or ''}"
-        )
+    def apply(self, contents: Contents) -> None:
+        find = lru_cache(1)(self.find)  # a recording's utterances come together
+        for name, split in contents.splits.items():
+            contents.splits[name] = changed(
+                split, lambda each: replace(each, audio=find(each.audio) or each.audio)
+            )
+
+    def require_some(self, sources: Sequence[Contents]) -> None:
+        if not self._listed_as:
+            told = advice(sample_of(sources[0]), self.root) or ""
+            raise InputError(f"data.audio_root: {self.root} has none of the recordings. {told}")
 
 
-def advice(corpus: Corpus, near: Path | None = None) -> str | None:
-    """What to tell the user if most of a sample of the audio is not where the corpus says."""
-    splits = [split for split in corpus.splits.values() if split]
-    sample = {x.audio for split in splits for x in split[:: max(len(split) // _SAMPLED, 1)]}
-    missing = sorted(audio for audio in sample if not os.path.exists(audio))  # noqa: PTH110
-    if len(missing) <= len(sample) / 2:
+def sample_of(contents: Contents) -> set[str]:
+    """Some recordings from every part of it."""
+    splits = contents.splits.values()
+    return {x.audio for split in splits for x in split[:: max(len(split) // _SAMPLED, 1)]}
+
+
+def advice(recordings: Collection[str], near: Path) -> str | None:
+    """What to tell the user if most of them are not where the corpus says."""
+    missing = sorted(audio for audio in recordings if not os.path.exists(audio))  # noqa: PTH110
+    if len(missing) <= len(recordings) / 2:
         return None
     fault = f"The audio is not where the corpus says, as with {missing[0]}."
-    near = near or (corpus.root if corpus.root.is_dir() else corpus.root.parent)
+    near = near if near.is_dir() else near.parent
     for start in (near, *near.parents[:2]):
         if start != start.parent and (found := _search(start, missing)):
             setting = shlex.quote(f"data.audio_root={found}")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.downloads import download
+from ctcasr.corpora.read.exclusions import Exclusions, require_matches
 from ctcasr.corpora.read.files import Files, subfolders
 from ctcasr.corpora.read.formats import lhotse, parquet
 from ctcasr.corpora.read.formats.an4 import is_an4, read_an4
@@ -19,6 +20,7 @@ from ctcasr.corpora.read.formats.librispeech import is_librispeech, read_librisp
 from ctcasr.corpora.read.formats.manifest import read_manifest
 from ctcasr.corpora.read.formats.paired import is_paired, read_paired
 from ctcasr.corpora.read.formats.timit import is_timit, read_timit
+from ctcasr.corpora.read.relocation import Relocation, advice, sample_of
 from ctcasr.corpora.read.tables.files import TABLE_SUFFIXES
 from ctcasr.corpora.settings import DataSettings
 from ctcasr.errors import InputError
@@ -47,9 +49,33 @@ _PLAIN_TEXT_WINS = (
 )
 
 
-def read_source(name: str, settings: DataSettings, progress: Progress) -> Contents:
+def read_sources(
+    names: Sequence[str], settings: DataSettings, progress: Progress = silent
+) -> list[Contents]:
+    """What each of the named sources holds, after ``data.exclude`` and ``data.audio_root``."""
     # Not resolved: a link's own name is its split's, and a manifest's audio lies beside the link.
-    root = Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111
+    roots = [Path(os.path.abspath(os.path.expanduser(x))) for x in names]  # noqa: PTH100, PTH111
+    relocation = Relocation(settings.audio_root) if settings.audio_root else None
+    sources, matched = [], set[str]()
+    for root in roots:
+        exclusions = Exclusions(settings.exclude or (), root)
+        contents = _read_source(root, settings, progress)
+        exclusions.drop_utterances(contents)
+        if relocation:
+            relocation.apply(contents)
+            exclusions.drop_utterances(contents)
+        contents.notes += exclusions.notes()
+        if note := advice(sample_of(contents), contents.root):
+            contents.notes.append(note)
+        matched |= exclusions.matched
+        sources.append(contents)
+    require_matches(settings.exclude or (), matched, " or ".join(map(str, roots)))
+    if relocation:
+        relocation.require_some(sources)
+    return sources
+
+
+def _read_source(root: Path, settings: DataSettings, progress: Progress) -> Contents:
     if settings.download:
         download(root, settings.archives or (), settings.mirror, progress)
     if not os.access(root, os.R_OK):
