@@ -23,7 +23,7 @@ from ctcasr.config.schema import explained, literal
 from ctcasr.console import Console
 from ctcasr.errors import require
 from ctcasr.evaluation import summarize
-from ctcasr.training.run_config import RunConfig
+from ctcasr.training.run.config import RunConfig
 from ctcasr.training.settings import RunSettings
 
 _MAX_JOBS = 1000

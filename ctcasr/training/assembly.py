@@ -22,10 +22,11 @@ from ctcasr.progress import Progress
 from ctcasr.text import Normalizer
 from ctcasr.text.pieces import Pieces
 from ctcasr.training.budget import epochs_within
-from ctcasr.training.checkpoints import load_checkpoint
-from ctcasr.training.dataset import TrainingDataset, Transform
+from ctcasr.training.data.dataset import TrainingDataset, Transform
+from ctcasr.training.data.examples import Examples, Tokenizer, gather_examples
+from ctcasr.training.data.sampler import BucketingSampler
+from ctcasr.training.data.shard_sampler import ShardSampler
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.examples import Examples, Tokenizer, gather_examples
 from ctcasr.training.freezing import freeze, order_of_use
 from ctcasr.training.initial_model import (
     choose_normalizer,
@@ -33,18 +34,17 @@ from ctcasr.training.initial_model import (
     is_same_language,
     with_units,
 )
-from ctcasr.training.language_model import estimate_lm
 from ctcasr.training.loop import Callback, TrainingLoop, refuse_great_loss
 from ctcasr.training.objective import Criterion
-from ctcasr.training.pseudo_labels import PseudoLabeller
-from ctcasr.training.run_folder import RunFolder
-from ctcasr.training.sampler import BucketingSampler
+from ctcasr.training.run.checkpoints import load_checkpoint
+from ctcasr.training.run.folder import RunFolder
+from ctcasr.training.run.language_model import estimate_lm
+from ctcasr.training.self_training.pseudo_labels import PseudoLabeller
+from ctcasr.training.self_training.unlabelled import unlabelled_segments
 from ctcasr.training.settings import RunSettings, TextSettings
-from ctcasr.training.shard_sampler import ShardSampler
 from ctcasr.training.sizing import sizes_for
 from ctcasr.training.step import TrainingStep
 from ctcasr.training.tied_output import tie_letters
-from ctcasr.training.unlabelled import unlabelled_segments
 
 _ENOUGH_EPOCHS = 12  # with fewer, a smaller encoder does better in the same time
 _log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ import time
 from itertools import islice
 
 from ctcasr import cpu
-from ctcasr.training.loading import data_loader
+from ctcasr.training.data.loading import data_loader
 from ctcasr.training.loop import TrainingLoop
-from ctcasr.training.pseudo_labels import INFERENCE
+from ctcasr.training.self_training.pseudo_labels import INFERENCE
 from ctcasr.training.step import TrainingStep
 
 _MOST_EPOCHS = 200  # past which a small corpus gives no more

@@ -15,7 +15,7 @@ from ctcasr.models.frozen import FrozenEncoder
 from ctcasr.models.loading import load_pretrained
 from ctcasr.models.network import BLANK, ModelConfig, Network, Pretrained
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
-from ctcasr.training.examples import Tokenizer
+from ctcasr.training.data.examples import Tokenizer
 from ctcasr.training.settings import RunSettings, TextSettings
 from ctcasr.vocabulary import PIECE_MARK
 

@@ -20,15 +20,15 @@ from ctcasr.evaluation import Results, Scoring
 from ctcasr.models.network import Network
 from ctcasr.progress import Progress
 from ctcasr.recognition.tuned import tie_tuned
-from ctcasr.training import curves
-from ctcasr.training.checkpoints import save_checkpoint
-from ctcasr.training.dataset import TrainingDataset
-from ctcasr.training.examples import Example, Examples
-from ctcasr.training.forecast import Forecast
-from ctcasr.training.loading import data_loader
-from ctcasr.training.pseudo_labels import Label, PseudoLabeller
-from ctcasr.training.run_folder import RunFolder
-from ctcasr.training.sampler import BucketingSampler, Readers
+from ctcasr.training.data.dataset import TrainingDataset
+from ctcasr.training.data.examples import Example, Examples
+from ctcasr.training.data.loading import data_loader
+from ctcasr.training.data.sampler import BucketingSampler, Readers
+from ctcasr.training.run import curves
+from ctcasr.training.run.checkpoints import save_checkpoint
+from ctcasr.training.run.folder import RunFolder
+from ctcasr.training.run.forecast import Forecast
+from ctcasr.training.self_training.pseudo_labels import Label, PseudoLabeller
 from ctcasr.training.settings import TrainSettings
 from ctcasr.training.step import TrainingStep
 from ctcasr.training.stopping import stop_requests

@@ -18,10 +18,10 @@ from ctcasr import cpu
 from ctcasr.devices import send
 from ctcasr.errors import InputError, require
 from ctcasr.models.network import Network
-from ctcasr.training.dataset import Batch
+from ctcasr.training.data.dataset import Batch
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.objective import CTC, Criterion, Objective
-from ctcasr.training.optimizers import Optimizers, is_mixed
+from ctcasr.training.optim.optimizers import Optimizers, is_mixed
 from ctcasr.training.settings import TrainSettings
 
 _log = logging.getLogger(__name__)

@@ -27,16 +27,16 @@ from ctcasr.errors import InputError, require
 from ctcasr.recognition.tuned import load_tuned, warn_if_stale
 from ctcasr.recognizer import Recognizer
 from ctcasr.training.assembly import Assembly
-from ctcasr.training.checkpoints import has_checkpoint
-from ctcasr.training.dataset import Transform
+from ctcasr.training.data.dataset import Transform
+from ctcasr.training.data.examples import require_splits
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.ending import score, tune_run
-from ctcasr.training.examples import require_splits
 from ctcasr.training.loop import Callback
-from ctcasr.training.model_card import write_card
 from ctcasr.training.objective import Criterion
-from ctcasr.training.run_config import RunConfig, identify
-from ctcasr.training.run_folder import RunFolder
+from ctcasr.training.run.checkpoints import has_checkpoint
+from ctcasr.training.run.config import RunConfig, identify
+from ctcasr.training.run.ending import score, tune_run
+from ctcasr.training.run.folder import RunFolder
+from ctcasr.training.run.model_card import write_card
 from ctcasr.training.settings import RunSettings
 
 _log = logging.getLogger(__name__)

@@ -20,8 +20,8 @@ from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs
 from ctcasr.models.network import Network
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.inference import joined
-from ctcasr.training.dataset import TrainingDataset
-from ctcasr.training.feature_cache import FeatureCache
+from ctcasr.training.data.dataset import TrainingDataset
+from ctcasr.training.data.feature_cache import FeatureCache
 from ctcasr.training.step import losses
 
 _log = logging.getLogger(__name__)

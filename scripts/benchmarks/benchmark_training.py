@@ -36,10 +36,10 @@ from ctcasr.models import bilstm
 from ctcasr.models.network import Network
 from ctcasr.progress import silent
 from ctcasr.training.assembly import Assembly
-from ctcasr.training.dataset import Batch
+from ctcasr.training.data.dataset import Batch
+from ctcasr.training.data.loading import data_loader
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.loading import data_loader
-from ctcasr.training.run_folder import RunFolder
+from ctcasr.training.run.folder import RunFolder
 
 MINUTES = 20  # of the corpus that are used
 PEERS = {

@@ -26,7 +26,7 @@ from ctcasr import Trainer, Utterance, load_corpus
 from ctcasr.progress import silent
 from ctcasr.training.assembly import Assembly
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.run_folder import RunFolder
+from ctcasr.training.run.folder import RunFolder
 
 FIRST_STEP = """
 import os, resource, sys, time

@@ -17,7 +17,7 @@ from ctcasr import InputError, Recognizer, load_corpus
 from ctcasr.recognition import Transcript, Word
 from ctcasr.recognition.formats import Transcribed
 from ctcasr.recognition.sheets import sheet, sheet_rows
-from ctcasr.training import forecast
+from ctcasr.training.run import forecast
 
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")
 

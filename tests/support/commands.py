@@ -14,7 +14,7 @@ import torch
 
 from ctcasr.cli.main import main
 from ctcasr.config import ConfigLoader
-from ctcasr.training.run_config import RunConfig
+from ctcasr.training.run.config import RunConfig
 from ctcasr.training.settings import RunSettings
 
 TINY = (

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctcasr.batches import batch_sizes, fill_batches
-from ctcasr.training.examples import frames_needed
+from ctcasr.training.data.examples import frames_needed
 
 
 def test_each_fault_is_named_and_counted(small_manifest, tmp_path):

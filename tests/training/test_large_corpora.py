@@ -17,11 +17,12 @@ from ctcasr.audio.augmentation import Augmenter
 from ctcasr.audio.features import LogMel
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 from ctcasr.corpora import listing
-from ctcasr.training import durations, step
+from ctcasr.training import step
+from ctcasr.training.data import durations
+from ctcasr.training.data.examples import ExampleList
+from ctcasr.training.data.sampler import Readers
+from ctcasr.training.data.shard_sampler import ShardSampler
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.examples import ExampleList
-from ctcasr.training.sampler import Readers
-from ctcasr.training.shard_sampler import ShardSampler
 
 
 def plans(sizes, rank, size, readers, epoch=0, start=0):

@@ -14,12 +14,12 @@ from ctcasr.audio.augmentation import Augmenter, Timing
 from ctcasr.audio.features import LogMel
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 from ctcasr.text import Normalizer
-from ctcasr.training.dataset import TrainingDataset
+from ctcasr.training.data.dataset import TrainingDataset
+from ctcasr.training.data.examples import ExampleList, Examples, Skipped, Tokenizer
+from ctcasr.training.data.feature_cache import FeatureCache
+from ctcasr.training.data.sampler import BatchPlan, BucketingSampler
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.examples import ExampleList, Examples, Skipped, Tokenizer
-from ctcasr.training.feature_cache import FeatureCache
 from ctcasr.training.initial_model import initial_model, with_units
-from ctcasr.training.sampler import BatchPlan, BucketingSampler
 from ctcasr.training.step import losses
 
 CHARS = Tokenizer("chars", Normalizer())

@@ -13,7 +13,7 @@ import yaml
 from commands import TINY, ctcasr, weights
 
 from ctcasr import InputError
-from ctcasr.training.run_folder import RunFolder
+from ctcasr.training.run.folder import RunFolder
 from ctcasr.training.step import TrainingStep
 
 

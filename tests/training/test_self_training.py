@@ -11,12 +11,14 @@ from commands import ctcasr
 
 from ctcasr import InputError, Utterance, error_rate
 from ctcasr.progress import silent
-from ctcasr.training import forecast, pseudo_labels, step
-from ctcasr.training.checkpoints import load_checkpoint
+from ctcasr.training import step
+from ctcasr.training.data.examples import Skipped
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.examples import Skipped
+from ctcasr.training.run import forecast
+from ctcasr.training.run.checkpoints import load_checkpoint
+from ctcasr.training.self_training import pseudo_labels
+from ctcasr.training.self_training.unlabelled import unlabelled_segments
 from ctcasr.training.settings import PseudoSettings
-from ctcasr.training.unlabelled import unlabelled_segments
 
 
 def segments(root, known=(), skipped=None):

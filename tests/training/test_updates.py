@@ -9,11 +9,11 @@ from commands import run_config
 from torch.nn import functional
 
 from ctcasr.text import Normalizer
-from ctcasr.training.dataset import Batch
+from ctcasr.training.data.dataset import Batch
+from ctcasr.training.data.examples import Tokenizer
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.examples import Tokenizer
 from ctcasr.training.initial_model import initial_model, with_units
-from ctcasr.training.muon import Muon, orthogonalize
+from ctcasr.training.optim.muon import Muon, orthogonalize
 from ctcasr.training.step import TrainingStep, consistency_loss
 
 
@@ -55,7 +55,7 @@ def test_orthogonalizing_adds_no_direction_to_a_matrix_of_low_rank(rank, columns
 
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon")
 def test_muon_follows_torchs_when_given_its_polynomial(monkeypatch):
-    monkeypatch.setattr("ctcasr.training.muon._QUINTICS", [(3.4445, -4.7750, 2.0315)] * 5)
+    monkeypatch.setattr("ctcasr.training.optim.muon._QUINTICS", [(3.4445, -4.7750, 2.0315)] * 5)
     torch.manual_seed(0)
     weights = [torch.zeros(24, 40, requires_grad=True) for _ in range(2)]
     ours = Muon([{"params": weights[:1], "lr": 0.1}], 0.5, torch.float32)

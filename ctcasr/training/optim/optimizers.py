@@ -10,7 +10,7 @@ from torch import Tensor
 from ctcasr import cpu
 from ctcasr.devices import computes_bfloat16
 from ctcasr.models.network import Network
-from ctcasr.training.muon import Muon
+from ctcasr.training.optim.muon import Muon
 from ctcasr.training.settings import TrainSettings
 
 _SMALLEST_MATRIX = 16  # Muon leaves thinner ones, such as a first convolution's, to AdamW

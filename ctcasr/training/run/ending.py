@@ -17,7 +17,7 @@ from ctcasr.progress import Progress
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.tuned import is_stale, load_tuned, save_tuned
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.run_folder import RunFolder
+from ctcasr.training.run.folder import RunFolder
 
 _AT_ONCE = 64  # utterances, whose outputs both decoders take
 _log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from torch.utils.data import Sampler
 
 from ctcasr.audio.augmentation import Augmenter, Timing
 from ctcasr.batches import batch_sizes
-from ctcasr.training.examples import Example
+from ctcasr.training.data.examples import Example
 
 Indices = NDArray[np.integer]
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ctcasr.audio.augmentation import Augmenter
+from ctcasr.training.data.examples import Example, ExampleList
+from ctcasr.training.data.sampler import BatchPlan, BucketingSampler, Indices, Readers
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.examples import Example, ExampleList
-from ctcasr.training.sampler import BatchPlan, BucketingSampler, Indices, Readers
 
 _ADDED_TO_A_GROUP = 10
 

@@ -15,8 +15,8 @@ from ctcasr.errors import InputError
 from ctcasr.progress import Progress
 from ctcasr.recognition.chunks import LONGEST_UNCUT, cut_chunks
 from ctcasr.storage import identity_of
+from ctcasr.training.data.examples import Skipped
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.examples import Skipped
 
 _RATE, _HOP = 8000, 80  # enough to find pauses
 _SHORTEST = 0.5  # seconds

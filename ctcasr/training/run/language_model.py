@@ -11,7 +11,7 @@ from ctcasr.corpora.audit.leaks import LeakFilter
 from ctcasr.corpora.sentences import Source
 from ctcasr.ngram import NgramModel
 from ctcasr.progress import Progress
-from ctcasr.training.examples import Tokenizer
+from ctcasr.training.data.examples import Tokenizer
 from ctcasr.training.settings import LanguageModelSettings
 
 _WORD_ORDER, _UNIT_ORDER = 3, 6

@@ -21,10 +21,10 @@ from ctcasr.audio.features import Features, FrontEnd, LogMel
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
 from ctcasr.threads import cores_of_each_process
+from ctcasr.training.data.examples import Example, Examples, frames_needed
+from ctcasr.training.data.feature_cache import FeatureCache
+from ctcasr.training.data.sampler import BatchPlan
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.examples import Example, Examples, frames_needed
-from ctcasr.training.feature_cache import FeatureCache
-from ctcasr.training.sampler import BatchPlan
 
 Transform = Callable[[Waveform, int, np.random.Generator], Any]
 

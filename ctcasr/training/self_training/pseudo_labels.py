@@ -24,11 +24,11 @@ from ctcasr.models.network import Network
 from ctcasr.ngram import NgramModel
 from ctcasr.progress import Progress
 from ctcasr.recognition import Decoder
-from ctcasr.training.curves import Record
-from ctcasr.training.dataset import TrainingDataset
-from ctcasr.training.examples import Example, frames_needed
+from ctcasr.training.data.dataset import TrainingDataset
+from ctcasr.training.data.examples import Example, frames_needed
+from ctcasr.training.run.curves import Record
+from ctcasr.training.self_training.teacher import USELESS, can_teach, hear, unit_errors
 from ctcasr.training.settings import PseudoSettings
-from ctcasr.training.teacher import USELESS, can_teach, hear, unit_errors
 
 Label = tuple[str, float, float, str]  # a file, a start, an end, and what was heard there
 

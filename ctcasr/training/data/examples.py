@@ -25,8 +25,8 @@ from ctcasr.models.network import Network
 from ctcasr.progress import Progress
 from ctcasr.text import Normalizer, frames_to_spell
 from ctcasr.text.pieces import Pieces
+from ctcasr.training.data.durations import can_trust_durations, measure, stated_seconds
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.durations import can_trust_durations, measure, stated_seconds
 
 _FILES_TO_A_GROUP = 100  # where a corpus has both shards and files
 

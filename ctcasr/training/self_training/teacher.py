@@ -12,9 +12,9 @@ from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
 from ctcasr.models import LogProbs
 from ctcasr.models.network import Network
-from ctcasr.training.curves import Record
-from ctcasr.training.dataset import TrainingDataset
-from ctcasr.training.feature_cache import FeatureCache
+from ctcasr.training.data.dataset import TrainingDataset
+from ctcasr.training.data.feature_cache import FeatureCache
+from ctcasr.training.run.curves import Record
 
 USELESS = 60.0  # % of dev units wrong, above which its labels and alignments would teach nothing
 _AT_ONCE = 128

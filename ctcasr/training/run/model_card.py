@@ -20,7 +20,7 @@ from ctcasr.corpora.listing import column
 from ctcasr.ledger import Output
 from ctcasr.models.folder import CARD
 from ctcasr.models.network import Network
-from ctcasr.training.dataset import TrainingDataset
+from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.settings import RunSettings
 
 _PATHS = {"augment": ("noise_root", "rooms_root"), "train": ("cache",)}

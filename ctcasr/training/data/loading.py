@@ -15,8 +15,8 @@ from torch.utils.data import DataLoader
 from ctcasr.audio.features import LogMel
 from ctcasr.errors import InputError
 from ctcasr.threads import cores_of_each_process
-from ctcasr.training.dataset import Batch, TrainingDataset
-from ctcasr.training.sampler import BucketingSampler
+from ctcasr.training.data.dataset import Batch, TrainingDataset
+from ctcasr.training.data.sampler import BucketingSampler
 
 _MOST_WORKERS = 8
 

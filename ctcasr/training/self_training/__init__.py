@@ -1,0 +1,1 @@
+"""Learning from speech that has no transcripts."""
