@@ -26,7 +26,7 @@ from ctcasr.models.folder import (
     read_description,
     understanding,
 )
-from ctcasr.models.hub_name import HubName
+from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.protocol import AcousticModel
 from ctcasr.text import Normalizer
 
@@ -76,16 +76,16 @@ def _find(name: str | os.PathLike[str], language: str | None) -> tuple[ModuleTyp
     )
     source: Path | HubName
     if own:
-        kind, source = "exported" if (own[0] / GRAPH).exists() else "network", own[0]
+        kind, source = "onnx.exported" if (own[0] / GRAPH).exists() else "network", own[0]
     elif on_hub or (not named.revision and Path(named.name, "config.json").is_file()):
-        kind, source = "huggingface", named
+        kind, source = "pretrained.huggingface", named
     else:
         fault = f"has no {DESCRIPTION}" if path.is_dir() else "is not a folder"
         raise InputError(
             f"The model {name} {fault}. Give a folder that train wrote (it holds a model after the "
             "first epoch), or the name of a Hugging Face CTC model."
         )
-    if kind != "exported" and find_spec("torch") is None:
+    if kind != "onnx.exported" and find_spec("torch") is None:
         raise InputError(
             f"The model {name} needs torch. Install it, or use what `ctcasr export` makes of it."
         )

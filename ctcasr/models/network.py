@@ -22,8 +22,8 @@ from ctcasr.devices import choose_device, send
 from ctcasr.errors import InputError
 from ctcasr.models import folder as files
 from ctcasr.models.encoders import DEFAULT_ENCODER, PRETRAINED, TRANSFER, find_encoder
-from ctcasr.models.frozen import FrozenEncoder
-from ctcasr.models.latency import LatencyControlledBiLSTM, Step
+from ctcasr.models.pretrained.frozen import FrozenEncoder
+from ctcasr.models.encoders.latency import LatencyControlledBiLSTM, Step
 from ctcasr.models.protocol import LogProbs
 from ctcasr.models.settings import LATENCY_KEYS
 from ctcasr.models.steps import Steps

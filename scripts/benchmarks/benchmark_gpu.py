@@ -25,7 +25,7 @@ from loss_workloads import SHAPES, Batch, make_batch
 from torch import Tensor, nn
 
 import ctcasr
-from ctcasr.models.bilstm import BiLSTM
+from ctcasr.models.encoders.bilstm import BiLSTM
 
 Work = Callable[[], Tensor]
 

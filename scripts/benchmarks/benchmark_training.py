@@ -32,7 +32,7 @@ from torch import Tensor, nn
 
 from ctcasr import Trainer, cpu, load_corpus
 from ctcasr.cli.command import limit_kernel_caches
-from ctcasr.models import bilstm
+from ctcasr.models.encoders import bilstm
 from ctcasr.models.network import Network
 from ctcasr.progress import silent
 from ctcasr.training.assembly import Assembly

@@ -12,7 +12,7 @@ from ctcasr.cpu import lstm
 from ctcasr.cpu.linear import linear
 from ctcasr.lattice._batch import supported_instruction_sets
 from ctcasr.lattice.instruction_sets import VARIABLE
-from ctcasr.models.bidirectional import bidirectional
+from ctcasr.models.encoders.bidirectional import bidirectional
 
 
 @pytest.fixture(params=supported_instruction_sets())

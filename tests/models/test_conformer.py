@@ -6,7 +6,7 @@ import torch
 from commands import ctcasr, run_config
 
 from ctcasr import Recognizer, Trainer
-from ctcasr.models.conformer import Conformer, _Attention
+from ctcasr.models.encoders.conformer import Conformer, _Attention
 
 SMALL = {"channels": 4, "layers": 2, "width": 16, "heads": 2, "kernel": 5}
 

@@ -130,4 +130,4 @@ def test_a_models_own_language_model_is_mentioned(tmp_path, small_manifest):
 def test_a_torch_that_transformers_disowns_is_named(monkeypatch):
     monkeypatch.setattr(sys.modules["transformers"], "is_torch_available", lambda: False)
     with pytest.raises(InputError, match="needs a later torch"):
-        runpy.run_path(importlib.util.find_spec("ctcasr.models.hub").origin)
+        runpy.run_path(importlib.util.find_spec("ctcasr.models.pretrained.hub").origin)

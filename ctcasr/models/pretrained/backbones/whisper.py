@@ -16,9 +16,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from ctcasr.devices import is_being_exported, send
-from ctcasr.models import hub
-from ctcasr.models.backbones.backbone import Backbone, attention_bias, inside
-from ctcasr.models.wav2vec2 import prepared
+from ctcasr.models.pretrained import hub
+from ctcasr.models.pretrained.backbones.backbone import Backbone, attention_bias, inside
+from ctcasr.models.pretrained.wav2vec2 import prepared
 
 _RANGE = 8.0  # powers of ten below the loudest band, at which the features are floored
 

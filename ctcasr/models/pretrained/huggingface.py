@@ -17,12 +17,12 @@ from torch import Tensor, nn
 from ctcasr.audio import Waveform
 from ctcasr.devices import choose_device
 from ctcasr.errors import InputError
-from ctcasr.models import hub
-from ctcasr.models.hub_name import HubName
-from ctcasr.models.hub_tokens import adapters_of, choose_adapter, units_of
+from ctcasr.models.pretrained import hub
+from ctcasr.models.pretrained.names import HubName
+from ctcasr.models.pretrained.tokens import adapters_of, choose_adapter, units_of
 from ctcasr.models.network import Pretrained, unpadded
 from ctcasr.models.protocol import LogProbs
-from ctcasr.models.wav2vec2 import prepared
+from ctcasr.models.pretrained.wav2vec2 import prepared
 from ctcasr.text import Normalizer
 
 _LANGUAGE_MODEL = "language_model"  # the folder in which pyctcdecode keeps one
@@ -138,7 +138,7 @@ def load(source: HubName, device: str) -> HuggingFaceModel:
 
 
 def load_pretrained(source: HubName, settings: Mapping[str, Any]) -> Pretrained:
-    from ctcasr.models.hub_pretrained import from_hub  # which imports this module
+    from ctcasr.models.pretrained.fine_tuning import from_hub  # which imports this module
 
     return from_hub(source, settings)
 

@@ -22,7 +22,7 @@ from torch.nn import functional
 from ctcasr import storage
 
 if TYPE_CHECKING:
-    from ctcasr.models.backbones import Backbone
+    from ctcasr.models.pretrained.backbones import Backbone
 
 FROZEN_WEIGHTS = "frozen.safetensors"
 

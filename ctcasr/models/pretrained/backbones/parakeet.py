@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ctcasr.models import hub
-from ctcasr.models.backbones.backbone import Backbone, extracted, inside
+from ctcasr.models.pretrained import hub
+from ctcasr.models.pretrained.backbones.backbone import Backbone, extracted, inside
 
 
 class ParakeetBackbone(Backbone):

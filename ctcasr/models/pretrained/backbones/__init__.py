@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ctcasr.errors import require
-from ctcasr.models.backbones.backbone import Backbone
-from ctcasr.models.backbones.parakeet import ParakeetBackbone
-from ctcasr.models.backbones.w2v_bert import W2vBertBackbone
-from ctcasr.models.backbones.wav2vec2 import Wav2Vec2Backbone
-from ctcasr.models.backbones.whisper import WhisperBackbone
+from ctcasr.models.pretrained.backbones.backbone import Backbone
+from ctcasr.models.pretrained.backbones.parakeet import ParakeetBackbone
+from ctcasr.models.pretrained.backbones.w2v_bert import W2vBertBackbone
+from ctcasr.models.pretrained.backbones.wav2vec2 import Wav2Vec2Backbone
+from ctcasr.models.pretrained.backbones.whisper import WhisperBackbone
 
 _KINDS = Wav2Vec2Backbone, W2vBertBackbone, WhisperBackbone, ParakeetBackbone
 _BY_TYPE: dict[str, type[Backbone]] = {name: kind for kind in _KINDS for name in kind.TYPES}

@@ -9,8 +9,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ctcasr.models.backbones.backbone import Backbone, attention_bias, inside
-from ctcasr.models.wav2vec2 import FAMILY, prepared
+from ctcasr.models.pretrained.backbones.backbone import Backbone, attention_bias, inside
+from ctcasr.models.pretrained.wav2vec2 import FAMILY, prepared
 
 
 class Wav2Vec2Backbone(Backbone):

@@ -19,8 +19,8 @@ from torch.nn import functional
 from ctcasr.audio.causal import CausalLogMel
 from ctcasr.devices import send
 from ctcasr.errors import require
-from ctcasr.models.bidirectional import backwards, in_float32
-from ctcasr.models.bilstm import BiLSTM
+from ctcasr.models.encoders.bidirectional import backwards, in_float32
+from ctcasr.models.encoders.bilstm import BiLSTM
 from ctcasr.models.steps import Array, Steps, StepSizes
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ctcasr.models import hub
-from ctcasr.models.backbones.backbone import Backbone, attention_bias, extracted, inside
+from ctcasr.models.pretrained import hub
+from ctcasr.models.pretrained.backbones.backbone import Backbone, attention_bias, extracted, inside
 
 _HOP, _WINDOW = 160, 400  # samples, which the feature extractor has no settings for
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ctcasr.audio import Waveform
 from ctcasr.errors import InputError
-from ctcasr.models.hub_name import HubName
+from ctcasr.models.pretrained.names import HubName
 
 try:
     import transformers

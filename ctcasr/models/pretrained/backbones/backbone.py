@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ctcasr.devices import send
-from ctcasr.models import hub
+from ctcasr.models.pretrained import hub
 
 _MASKED = -1e9  # finite in bfloat16 too, so that no softmax can be of nothing but -inf
 

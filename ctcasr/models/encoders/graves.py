@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ctcasr.devices import send
 from ctcasr.errors import require
-from ctcasr.models.bidirectional import bidirectional
+from ctcasr.models.encoders.bidirectional import bidirectional
 from ctcasr.models.settings import GravesSettings
 
 _FIRST_WEIGHTS = 0.1  # they are drawn uniformly from within this of 0

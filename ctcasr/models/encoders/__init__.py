@@ -17,11 +17,11 @@ Encoder = TypeVar("Encoder")
 DEFAULT_ENCODER, PRETRAINED, TRANSFER = "bilstm", "wav2vec2", "pretrained-transfer"
 _GROUP = "ctcasr.encoders"
 _OURS = {
-    "bilstm": "ctcasr.models.bilstm:BiLSTM",
-    "conformer": "ctcasr.models.conformer:Conformer",
-    "graves": "ctcasr.models.graves:GravesLSTM",
-    PRETRAINED: "ctcasr.models.wav2vec2:Wav2Vec2",
-    TRANSFER: "ctcasr.models.transfer:Transfer",
+    "bilstm": "ctcasr.models.encoders.bilstm:BiLSTM",
+    "conformer": "ctcasr.models.encoders.conformer:Conformer",
+    "graves": "ctcasr.models.encoders.graves:GravesLSTM",
+    PRETRAINED: "ctcasr.models.pretrained.wav2vec2:Wav2Vec2",
+    TRANSFER: "ctcasr.models.pretrained.transfer:Transfer",
 }
 _KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false"}
 _registered: dict[str, Any] = {}

@@ -16,7 +16,7 @@ import torch
 
 from ctcasr.audio import Waveform
 from ctcasr.errors import InputError
-from ctcasr.models.exported import (
+from ctcasr.models.onnx.exported import (
     INPUTS,
     OUTPUTS,
     STEP_INPUTS,

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ctcasr import cpu
-from ctcasr.models.bidirectional import bidirectional
+from ctcasr.models.encoders.bidirectional import bidirectional
 from ctcasr.models.settings import BiLSTMSettings
-from ctcasr.models.subsampling import Subsampling, padding_of
+from ctcasr.models.encoders.subsampling import Subsampling, padding_of
 
 _STORED_NAMES = {"forward_lstm.": "ahead.", "backward_lstm.": "back."}  # in model folders
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ctcasr.errors import InputError, some
-from ctcasr.models.hub_name import HubName
+from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.protocol import LogProbs
 from ctcasr.vocabulary import Vocabulary
 

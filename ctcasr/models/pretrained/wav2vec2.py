@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ctcasr.devices import send
 from ctcasr.errors import require
-from ctcasr.models import hub
+from ctcasr.models.pretrained import hub
 
 FAMILY = ("wav2vec2", "hubert", "wavlm", "unispeech", "unispeech-sat", "data2vec-audio")
 

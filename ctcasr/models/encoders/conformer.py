@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from ctcasr import cpu
 from ctcasr.models.settings import ConformerSettings
-from ctcasr.models.subsampling import Subsampling, padding_of
+from ctcasr.models.encoders.subsampling import Subsampling, padding_of
 
 _LONGEST_PERIOD = 10_000  # about, in frames for each radian
 

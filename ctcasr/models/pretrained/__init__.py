@@ -1,0 +1,1 @@
+"""Hugging Face's speech models, to recognise with and to fine-tune."""
