@@ -42,7 +42,9 @@ def _export(arguments: Arguments, console: Console) -> int:
     out = Path(str(settings.out)).expanduser()
     with storage.new_folder(out) as folder:
         model = load_model(str(settings.model), "cpu")
-        from ctcasr.models.onnx.exporting import export  # it imports torch, which --help has no need of
+        from ctcasr.models.onnx.exporting import (
+            export,  # it imports torch, which --help has no need of
+        )
 
         export(model, folder, int8=settings.int8, dynamo=settings.exporter == "dynamo")
         copy_tuned(model.folder, folder)

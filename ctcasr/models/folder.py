@@ -9,11 +9,11 @@ from typing import Any
 
 from ctcasr import storage
 from ctcasr.errors import InputError
+from ctcasr.migrations import MODEL
 from ctcasr.models.protocol import AcousticModel
-from ctcasr.text.normalization import V1, Normalizer
+from ctcasr.text.normalization import Normalizer
 from ctcasr.vocabulary import PIECE_MARK, Vocabulary
 
-FORMAT_VERSION = 2  # in 1, the normalisation was lowercase-v1, and no model streamed or had priors
 DESCRIPTION = "model.json"
 CARD = "README.md"
 GRAPH = "model.onnx"
@@ -35,9 +35,6 @@ def describe(folder: Path, model: AcousticModel, particulars: Mapping[str, Any])
         if model.folder and (model.folder / name).exists():
             storage.write_bytes(folder / name, (model.folder / name).read_bytes())
     description = {
-        "format_version": 1
-        if model.normalizer.version == V1 and not model.steps and model.label_priors is None
-        else FORMAT_VERSION,
         **particulars,
         "units": model.units,
         "tokens": model.vocabulary.tokens,
@@ -49,11 +46,11 @@ def describe(folder: Path, model: AcousticModel, particulars: Mapping[str, Any])
         "frame_seconds": model.frame_seconds,
         "frame_offset": model.frame_offset,
     }
-    storage.write_json(folder / DESCRIPTION, description)
+    storage.write_json(folder / DESCRIPTION, MODEL.stamped(description))
 
 
 def read_description(folder: Path) -> dict[str, Any]:
-    stored = storage.read_json(folder / DESCRIPTION, FORMAT_VERSION)
+    stored = MODEL.read_json(folder / DESCRIPTION)
     tokens = stored.get("tokens")
     if not (isinstance(tokens, list) and tokens and all(isinstance(x, str) for x in tokens)):
         raise storage.damaged(folder / DESCRIPTION, "its tokens are not a list of strings")
@@ -63,9 +60,7 @@ def read_description(folder: Path) -> dict[str, Any]:
 
 
 def normalizer_of(description: Mapping[str, Any]) -> Normalizer:
-    return Normalizer(
-        description["normalization"], description.get("language"), description.get("letters", "")
-    )
+    return Normalizer(description["normalization"], description["language"], description["letters"])
 
 
 @contextmanager

@@ -22,8 +22,8 @@ from ctcasr.devices import choose_device, send
 from ctcasr.errors import InputError
 from ctcasr.models import folder as files
 from ctcasr.models.encoders import DEFAULT_ENCODER, PRETRAINED, TRANSFER, find_encoder
-from ctcasr.models.pretrained.frozen import FrozenEncoder
 from ctcasr.models.encoders.latency import LatencyControlledBiLSTM, Step
+from ctcasr.models.pretrained.frozen import FrozenEncoder
 from ctcasr.models.protocol import LogProbs
 from ctcasr.models.settings import LATENCY_KEYS
 from ctcasr.models.steps import Steps
@@ -46,6 +46,12 @@ class ModelConfig:
     tokens: list[str]  # the blank is the last
     synthetic: bool
     normalizer: Normalizer = field(default_factory=Normalizer)
+
+
+class NetworkOutput(NamedTuple):
+    log_probs: Tensor  # (T, N, units), natural logs in float32
+    lengths: Tensor  # (N,), the frames of each utterance, on the CPU
+    intermediate: tuple[Tensor, ...] = ()  # the same log-probs from inner layers, if asked for
 
 
 class Network(nn.Module):
@@ -85,20 +91,22 @@ class Network(nn.Module):
     def label_priors(self) -> LogProbs | None:
         return None if self.priors is None else self.priors.numpy(force=True)
 
-    def forward(
-        self, features: Tensor, lengths: Tensor, middle_too: bool = False
-    ) -> tuple[Tensor, Tensor]:
-        """Features ``(N, T, bands)`` to log-probs ``(T', N, C)``. Lengths stay on the CPU.
+    @property
+    def has_intermediate(self) -> bool:
+        """Whether its encoder gives inner layers' frames, for intermediate CTC."""
+        return hasattr(self.encoder, "forward_intermediate")
 
-        With ``middle_too``, N more log-probs follow, from the encoder's middle layer.
-        """
+    def forward(
+        self, features: Tensor, lengths: Tensor, intermediate: bool = False
+    ) -> NetworkOutput:
+        """From features ``(N, T, bands)``. ``intermediate`` needs ``has_intermediate``."""
         encoder: Any = self.encoder
-        if middle_too:
-            middle, frames, lengths = encoder.with_middle(features, lengths)
-            frames = torch.cat([frames, middle])
-        else:
-            frames, lengths = encoder(features, lengths)
-        return self.output(frames.transpose(0, 1)).float().log_softmax(dim=2), lengths
+        encode = encoder.forward_intermediate if intermediate else encoder
+        frames, lengths, *inner = encode(features, lengths)
+        return NetworkOutput(self._classify(frames), lengths, tuple(map(self._classify, inner)))
+
+    def _classify(self, frames: Tensor) -> Tensor:
+        return self.output(frames.transpose(0, 1)).float().log_softmax(dim=2)
 
     def features(self, waveform: Tensor) -> Tensor:
         return self.front.normalize(self.front.energies(waveform))
@@ -115,7 +123,7 @@ class Network(nn.Module):
         budget = _BATCH_SECONDS * self.sample_rate if self.config.features else 0
         for batch in fill_batches(list(map(len, waveforms)), budget):
             features = [self.features(torch.tensor(waveforms[index])) for index in batch]
-            log_probs, lengths = self(*self.pad(features))
+            log_probs, lengths, _ = self(*self.pad(features))
             rows = log_probs.transpose(0, 1).cpu().numpy()
             for index, row, length in zip(batch, rows, lengths.tolist(), strict=True):
                 outputs[index] = row[:length].copy()
@@ -147,10 +155,7 @@ class Network(nn.Module):
         if isinstance(self.front, FrozenEncoder):
             self.front.save(folder)
         features = self.config.features and asdict(self.config.features)
-        encoder = dict(self.config.encoder)
-        if encoder["name"] == DEFAULT_ENCODER and self.steps is None:  # as format version 1 has it
-            encoder = {key: x for key, x in encoder.items() if key not in LATENCY_KEYS}
-        files.describe(folder, self, {"encoder": encoder, "features": features})
+        files.describe(folder, self, {"encoder": dict(self.config.encoder), "features": features})
 
 
 class _FromWaveforms(nn.Module):
@@ -166,14 +171,14 @@ class _FromWaveforms(nn.Module):
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         network = self.network
-        return network(*network.pad(list(map(network.features, unpadded(waveforms, lengths)))))
+        return network(*network.pad(list(map(network.features, unpadded(waveforms, lengths)))))[:2]
 
 
 class _Graph(_FromWaveforms):
     def forward(self, waveform: Tensor) -> Tensor:  # type: ignore[override]
         features = self.network.features(waveform)
         length = torch.ones_like(features[:, 0], dtype=torch.int64).sum(0, keepdim=True)
-        return self.network(features[None], length)[0][:, 0]
+        return self.network(features[None], length).log_probs[:, 0]
 
 
 def unpadded(waveforms: Tensor, lengths: Tensor | Sequence[int]) -> list[Tensor]:

@@ -11,9 +11,9 @@ import torch
 from ctcasr.corpora import Corpus
 from ctcasr.errors import InputError
 from ctcasr.models.folder import DESCRIPTION
-from ctcasr.models.pretrained.frozen import FrozenEncoder
 from ctcasr.models.loading import load_pretrained
 from ctcasr.models.network import BLANK, ModelConfig, Network, Pretrained
+from ctcasr.models.pretrained.frozen import FrozenEncoder
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
 from ctcasr.training.data.examples import Tokenizer
 from ctcasr.training.settings import RunSettings, TextSettings

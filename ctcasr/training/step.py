@@ -64,7 +64,7 @@ class TrainingStep:
         group: ProcessGroup,
         criterion: Criterion | None = None,
     ) -> None:
-        has_middle = hasattr(network.encoder, "with_middle")
+        has_middle = network.has_intermediate
         require(has_middle or not settings.intermediate_ctc, "train.intermediate_ctc", _CONFORMER)
         self._objective = Objective(network, settings, criterion)
         # Moving the copy, even to where it is, packs its LSTMs' weights as cuDNN wants them.
@@ -103,8 +103,7 @@ class TrainingStep:
         mixed = is_mixed(settings, group.device)
         with group.syncing(self._replica, last=part + 1 == self._passes):
             with torch.autocast(group.device.type, torch.bfloat16) if mixed else nullcontext():
-                log_probs, lengths = self._replica(*inputs, bool(settings.intermediate_ctc))
-            log_probs, *middle = log_probs.chunk(2, 1) if settings.intermediate_ctc else [log_probs]
+                log_probs, lengths, middle = self._replica(*inputs, bool(settings.intermediate_ctc))
             targets = targets * len(views[0])
             criterion, scores = self._objective.criterion(done), self._objective.scores
             total = loss = losses(scores(log_probs), lengths, targets, criterion).sum()

@@ -93,7 +93,7 @@ def plain_step(network: Network, packed: bool) -> Callable[..., None]:
     optimizer = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)
 
     def step(batch: Batch, *_: Any) -> None:
-        log_probs, frames = network(*network.pad([views[0] for views in batch.views]))
+        log_probs, frames, _ = network(*network.pad([views[0] for views in batch.views]))
         targets = torch.tensor([unit for target in batch.targets for unit in target])
         sizes = torch.tensor(list(map(len, batch.targets)))
         optimizer.zero_grad()

@@ -45,10 +45,10 @@ def test_output_does_not_depend_on_the_batch_or_its_padding(options, cells):
     network, stride = make(**options, cells=cells), options["stride"]
     lengths = torch.tensor([17, 1, 30, 12, 29, 2])
     features = torch.randn(6, 35, 13) * 5  # the padding is noise too
-    together, frames = network(features, lengths)
+    together, frames, _ = network(features, lengths)
     assert frames.tolist() == [-(-length // stride) for length in lengths.tolist()]
     for n, length in enumerate(lengths):
-        alone, _ = network(features[n : n + 1, :length], length[None])
+        alone = network(features[n : n + 1, :length], length[None]).log_probs
         torch.testing.assert_close(together[: frames[n], n], alone[:, 0], atol=1e-5, rtol=0)
     torch.testing.assert_close(together.exp().sum(dim=2), torch.ones(together.shape[:2]))
 

@@ -20,8 +20,8 @@ WAVEFORM = torch.tensor(np.random.default_rng(0).normal(0, 0.1, 40000), dtype=to
 
 
 def encoder_from(source, **settings):
-    from ctcasr.models.pretrained.names import HubName
     from ctcasr.models.pretrained.fine_tuning import from_hub
+    from ctcasr.models.pretrained.names import HubName
 
     return from_hub(HubName.parse(str(source)), settings).network.encoder.eval()
 

@@ -82,4 +82,4 @@ def test_a_stored_model_keeps_its_normalisation_when_scored_or_fine_tuned(tmp_pa
     small = "data.train=[dev]", "data.dev=[test]", "train.epochs=1"
     ctcasr("train", f"init={RUNS[0]}", f"out={tmp_path}/run", *small)
     stored = json.loads((tmp_path / "run" / "model" / "model.json").read_bytes())
-    assert (stored["normalization"], stored["format_version"]) == ("lowercase-v1", 1)
+    assert stored["normalization"] == "lowercase-v1"

@@ -83,7 +83,7 @@ def test_joined_pairs_keep_their_words_and_fit_their_frames(tmp_path, stride):
         batch = dataset[BatchPlan([*range(5)], Timing(0.9, 0, True), [*range(seed, seed + 6)])]
         spelt = ["".join(" ab"[unit] for unit in target) for target in batch.targets]
         assert spelt == ["a b b a", "aa b b", "ab ba"]
-        outputs = network(*network.pad([view for (view,) in batch.views]))
+        outputs = network(*network.pad([view for (view,) in batch.views]))[:2]
         assert losses(*outputs, batch.targets).isfinite().all()
 
 

@@ -126,7 +126,7 @@ def test_the_consistency_term_reaches_the_gradient_with_its_weight(done, weight)
     views = np.random.default_rng(0).normal(size=(2, 30, 40)).astype(np.float32)
     step(Batch(["x"], 2, 7, [list(views)], [[1, 0]]), done)
 
-    log_probs, _ = network(*network.pad(views))
+    log_probs = network(*network.pad(views)).log_probs
     ctc = functional.ctc_loss(log_probs, torch.tensor([[1, 0]] * 2), (10, 10), (2, 2), 2, "sum")
     kl = functional.kl_div(log_probs, log_probs.detach().flip(1), reduction="sum", log_target=True)
     plain, wanted = (

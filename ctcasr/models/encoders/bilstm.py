@@ -13,8 +13,8 @@ from torch.nn import functional
 
 from ctcasr import cpu
 from ctcasr.models.encoders.bidirectional import bidirectional
-from ctcasr.models.settings import BiLSTMSettings
 from ctcasr.models.encoders.subsampling import Subsampling, padding_of
+from ctcasr.models.settings import BiLSTMSettings
 
 _STORED_NAMES = {"forward_lstm.": "ahead.", "backward_lstm.": "back."}  # in model folders
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ctcasr import cpu
-from ctcasr.models.settings import ConformerSettings
 from ctcasr.models.encoders.subsampling import Subsampling, padding_of
+from ctcasr.models.settings import ConformerSettings
 
 _LONGEST_PERIOD = 10_000  # about, in frames for each radian
 
@@ -36,10 +36,12 @@ class Conformer(nn.Module):
         self.layers = nn.ModuleList(_Layer(size) for _ in range(size.layers))
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        return self.with_middle(features, lengths)[1:]
+        return self.forward_intermediate(features, lengths)[:2]
 
-    def with_middle(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The middle layer's output, and then what ``forward`` gives."""
+    def forward_intermediate(
+        self, features: Tensor, lengths: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """What ``forward`` gives, and then the middle layer's frames."""
         frames, lengths = self.front(features, lengths)
         middle = frames = frames.transpose(0, 1)
         kept, device = ~padding_of(lengths, frames), frames.device
@@ -50,7 +52,7 @@ class Conformer(nn.Module):
             frames = layer(frames, kept, turns)
             if depth == len(self.layers) // 2:
                 middle = frames
-        return middle, frames, lengths
+        return frames, lengths, middle
 
 
 class _Layer(nn.Module):

@@ -16,6 +16,7 @@ import torch
 
 from ctcasr.audio import Waveform
 from ctcasr.errors import InputError
+from ctcasr.models.folder import GRAPH
 from ctcasr.models.onnx.exported import (
     INPUTS,
     OUTPUTS,
@@ -24,7 +25,6 @@ from ctcasr.models.onnx.exported import (
     ExportedModel,
     describe_exported,
 )
-from ctcasr.models.folder import GRAPH
 from ctcasr.models.protocol import AcousticModel
 
 try:

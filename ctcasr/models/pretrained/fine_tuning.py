@@ -13,16 +13,16 @@ import torch
 from torch import Tensor
 
 from ctcasr.errors import require
+from ctcasr.models.encoders import PRETRAINED, TRANSFER
+from ctcasr.models.network import BLANK, ModelConfig, Network, Pretrained
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.backbones import find_backbone
-from ctcasr.models.encoders import PRETRAINED, TRANSFER
+from ctcasr.models.pretrained.huggingface import HuggingFaceModel
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.pretrained.tokens import choose_adapter
-from ctcasr.models.pretrained.huggingface import HuggingFaceModel
-from ctcasr.models.network import BLANK, ModelConfig, Network, Pretrained
-from ctcasr.models.settings import LATENCY_KEYS, TransferSettings
 from ctcasr.models.pretrained.transfer import Transfer
 from ctcasr.models.pretrained.wav2vec2 import FAMILY, Wav2Vec2
+from ctcasr.models.settings import LATENCY_KEYS, TransferSettings
 from ctcasr.text import Normalizer
 from ctcasr.vocabulary import PIECE_MARK
 

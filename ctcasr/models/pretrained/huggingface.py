@@ -17,12 +17,12 @@ from torch import Tensor, nn
 from ctcasr.audio import Waveform
 from ctcasr.devices import choose_device
 from ctcasr.errors import InputError
+from ctcasr.models.network import Pretrained, unpadded
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.pretrained.tokens import adapters_of, choose_adapter, units_of
-from ctcasr.models.network import Pretrained, unpadded
-from ctcasr.models.protocol import LogProbs
 from ctcasr.models.pretrained.wav2vec2 import prepared
+from ctcasr.models.protocol import LogProbs
 from ctcasr.text import Normalizer
 
 _LANGUAGE_MODEL = "language_model"  # the folder in which pyctcdecode keeps one

@@ -16,9 +16,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from ctcasr.errors import require
+from ctcasr.models.encoders.bilstm import BiLSTM
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.backbones import find_backbone
-from ctcasr.models.encoders.bilstm import BiLSTM
 from ctcasr.models.pretrained.frozen import FrozenEncoder
 from ctcasr.models.settings import TransferSettings
 

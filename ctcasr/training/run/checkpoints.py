@@ -13,9 +13,8 @@ import torch
 
 from ctcasr import storage
 from ctcasr.errors import InputError
-from ctcasr.text.normalization import V1
+from ctcasr.migrations import CHECKPOINT
 
-FORMAT_VERSION = 2
 _KEPT = 2  # so that a damaged newest one has a predecessor
 _log = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ def save_checkpoint(folder: Path, step: int, state: dict[str, Any]) -> None:
     path = folder / f"step-{step:09d}.pt"
     # torch.save would report a full disk as an obscure RuntimeError.
     buffer = io.BytesIO()
-    torch.save({"format_version": FORMAT_VERSION, **state}, buffer)
+    torch.save(CHECKPOINT.stamped(state), buffer)
     storage.write_bytes(path, buffer.getvalue())
     for old in [each for each in _checkpoints(folder) if each <= path][:-_KEPT]:
         old.unlink()
@@ -43,17 +42,10 @@ def load_checkpoint(folder: Path) -> dict[str, Any] | None:
         except (zipfile.BadZipFile, pickle.UnpicklingError, EOFError, RuntimeError, ValueError):
             _log.warning("%s is damaged, so it is passed over.", path)
             continue
-        storage.check_version(path, state, FORMAT_VERSION)
-        return _from_version_1(state) if state["format_version"] == 1 else state
+        return CHECKPOINT.migrated(state, path)
     if paths:
         raise InputError(f"Every checkpoint in {folder} is damaged. Delete them to start again.")
     return None
-
-
-def _from_version_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Such a run keeps its normalisation and frozen weights, and its epoch's plan of batches."""
-    current = state["current"] | {"bounded": not state["current"]["batches"]}
-    return state | {"current": current, "freeze_order": [], "normalizer": {"version": V1}}
 
 
 def has_checkpoint(folder: Path) -> bool:

@@ -20,12 +20,12 @@ from ctcasr.config import Overrides, from_hydra, to_settings
 from ctcasr.config.recipes import Recipe, built_in, read_recipe
 from ctcasr.corpora.split.combining import absolute_root
 from ctcasr.errors import InputError, require
+from ctcasr.migrations import RUN_CONFIG
 from ctcasr.models.encoders import with_defaults
 from ctcasr.models.settings import LATENCY_KEYS, TRANSFER_KEYS, BiLSTMSettings, TransferSettings
 from ctcasr.settings import declared
 from ctcasr.training.settings import RunSettings
 
-FORMAT_VERSION = 2  # 1 had no "python"
 # The data may move, as the checkpoint has its fingerprint.
 _KEYS = [key for key, _, _ in declared(RunSettings)]
 _RESUMABLE = [key for key, _, each in declared(RunSettings) if each.metadata["resumable"]]
@@ -92,7 +92,7 @@ class RunConfig:
 
     def save(self, path: Path) -> None:
         origin = {"recipe": self.recipe, "overrides": self.overrides, "python": self.python}
-        saved = {"format_version": FORMAT_VERSION} | origin | asdict(self.settings)
+        saved = RUN_CONFIG.stamped(origin | asdict(self.settings))
         if self.settings.init:
             del saved["features"]  # the model has its own
         storage.write_text(path, yaml.safe_dump(saved, allow_unicode=True, sort_keys=False))
@@ -100,12 +100,10 @@ class RunConfig:
     def resuming(self, path: Path) -> RunConfig:
         """The config saved at ``path``, if this one differs from it only in resumable settings."""
         try:
-            saved = yaml.safe_load(path.read_bytes())
-            storage.check_version(path, saved, FORMAT_VERSION)
-            _, recipe, overrides = map(saved.pop, ("format_version", "recipe", "overrides"))
+            saved = RUN_CONFIG.migrated(yaml.safe_load(path.read_bytes()), path)
+            recipe, overrides, python = map(saved.pop, ("recipe", "overrides", "python"))
         except (FileNotFoundError, KeyError, yaml.YAMLError) as error:
             raise storage.damaged(path, error) from None
-        python = saved.pop("python", {})
         before = RunConfig(recipe, overrides, to_settings(RunSettings, saved, str(path)))
 
         changes = [f"recipe was {recipe}, and is now {self.recipe}"] * (recipe != self.recipe)

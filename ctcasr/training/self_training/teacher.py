@@ -54,7 +54,8 @@ def hear(
                     features[place] = front.normalize(torch.from_numpy(energies))
                 places = [*features]
                 for batch in fill_batches([len(each) for each in features.values()], budget):
-                    log_probs, lengths = teacher(*teacher.pad([features[places[i]] for i in batch]))
+                    inputs = teacher.pad([features[places[i]] for i in batch])
+                    log_probs, lengths, _ = teacher(*inputs)
                     for row, index in enumerate(batch):
                         outputs[places[index]] = log_probs[: lengths[row], row].cpu().numpy().copy()
             yield outputs
