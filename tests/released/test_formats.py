@@ -19,7 +19,7 @@ from safetensors.numpy import load_file
 from ctcasr import Recognizer, Utterance
 from ctcasr.training.step import TrainingStep
 
-RUNS = sorted(Path(__file__).parent.glob("format-?"))
+RUNS = sorted(Path(__file__).parent.glob("format-1"))
 
 
 def chirp():

@@ -1,0 +1,132 @@
+format_version: 2
+recipe: null
+overrides:
+  data.root: corpus/manifest.csv
+  train.epochs: '1'
+  train.batch_seconds: '8'
+  train.precision: float32
+  train.workers: '0'
+  features.mels: '16'
+  encoder.channels: '2'
+  encoder.layers: '1'
+  encoder.kernel: '3'
+  encoder.cells: '4'
+  text.units: pieces
+  text.pieces: '40'
+  out: pieces
+python: {}
+out: pieces
+seed: 0
+device: auto
+init: null
+demo: true
+data:
+  root: corpus/manifest.csv
+  train: null
+  dev: null
+  test: null
+  dev_speakers: null
+  test_speakers: null
+  dev_fraction: 0.08
+  columns: {}
+  tiers: null
+  audio_root: null
+  download: false
+  archives: null
+  mirror: null
+  unlabelled: null
+text:
+  units: pieces
+  pieces: 40
+  tie_letters: false
+  language: null
+  letters: null
+  normalize: null
+features:
+  sample_rate: 16000
+  mels: 16
+  window_ms: 25.0
+  hop_ms: 10.0
+augment:
+  noise_root: null
+  noise: null
+  noise_snr_db:
+  - 0.0
+  - 20.0
+  noise_babble: 0.1
+  noise_alone: 0.03
+  rooms_root: null
+  reverb: null
+  tempo: 0.15
+  sway: 0.0
+  warp: 0.08
+  colour_db: 0.0
+  babble: 0.0
+  silence: 0.1
+  join: 0.0
+  band_limit: 0.2
+  frequency_masks: 2
+  frequency_mask_share: 0.2
+  time_masks_per_second: 1.0
+  time_mask_ms: 100.0
+encoder:
+  name: bilstm
+  channels: 2
+  stride: 3
+  layers: 1
+  cells: 4
+  kernel: 3
+  dropout: 0.2
+  chunk_ms: null
+  lookahead_ms: null
+train:
+  epochs: 1
+  steps: 360
+  minutes: null
+  auto_size: false
+  batch_seconds: 8.0
+  max_seconds: 40.0
+  optimizer: muon
+  muon_rows: 0
+  learning_rate: 0.003
+  warmup: 0.05
+  decay: 0.5
+  weight_decay: 0.05
+  clip: 1.0
+  average: 0.05
+  consistency: 0.0
+  intermediate_ctc: 0.0
+  loss: ctc
+  insertion_penalty: 1.3
+  substitution_penalty: 3.0
+  easing: 0.3
+  prior_scale: 0.0
+  weight_noise: 0.0
+  freeze: 0.0
+  output_first: 0.0
+  examples: 2
+  checkpoint_steps: 1000
+  validate_steps: null
+  max_unreadable: 0.25
+  buffer_minutes: 120.0
+  accumulate: 1
+  precision: float32
+  loss_backend: auto
+  workers: 0
+  cache_features: true
+  cache: null
+  tensorboard: false
+pseudo:
+  start: 0.3
+  end: 0.85
+  ratio: 4.0
+  keep: 0.8
+lm:
+  estimate: null
+  text: []
+  over: null
+  order: null
+scoring:
+  normalize: true
+  timit_phones: 39
+  silence: each
