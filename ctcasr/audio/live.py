@@ -18,7 +18,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from ctcasr.audio.reading import STDIN, check_channel, check_rate
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 
 Block = NDArray[np.float32]
 Source = tuple[int, Iterator[Block]]  # a sample rate, and the blocks
@@ -74,11 +74,11 @@ def _frames_ready(sound: soundfile.SoundFile, pipe: int) -> int:
 def microphone(rate: int | None, channel: int | None) -> Iterator[Source]:
     """The system's default input. What it hears is queued, so a slow model loses nothing."""
     try:
-        import sounddevice
-    except (ImportError, OSError) as error:
+        with needs_extra("The microphone", "sounddevice", "Or pipe audio into the file -."):
+            import sounddevice
+    except OSError as error:
         raise InputError(
-            f"The microphone needs sounddevice and PortAudio ({error}): pip install sounddevice "
-            "and, on Linux, apt install libportaudio2. Or pipe audio into the file -."
+            f"The microphone needs PortAudio ({error}). On Linux: apt install libportaudio2"
         ) from None
     heard: queue.SimpleQueue[tuple[Block, bool]] = queue.SimpleQueue()
 

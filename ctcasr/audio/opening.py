@@ -16,7 +16,7 @@ import soundfile
 
 from ctcasr.audio.joined import Joined, Window
 from ctcasr.audio.parts import find_parts, has_unread_part, mp3_bytes
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 
 Sound = Any  # a soundfile.SoundFile, a Soundtrack or a Joined
 
@@ -118,14 +118,16 @@ def _measured(sound: Sound, stream: Any, name: str, held: ExitStack) -> Sound:
 @contextmanager
 def _through_pyav(stream: Any, name: str, reason: str) -> Iterator[Sound]:
     stream.seek(0)
-    if find_spec("av") is None:
-        advice = "M4A, WebM, video and compressed SPHERE need PyAV: pip install av."
-        suffix = str(getattr(stream, "name", "")).lower().rpartition(".")[2]
-        if suffix in _CONTAINERS.split() or b"embedded-shorten" in stream.read(1024):
-            raise InputError(f"{name} cannot be read yet. {advice}")
-        raise InputError(f"{_corrupt(name, reason)} {advice}")
+    suffix = str(getattr(stream, "name", "")).lower().rpartition(".")[2]
+    if suffix in _CONTAINERS.split() or b"embedded-shorten" in stream.read(1024):
+        purpose = f"{name} cannot be read yet, as it"
+    else:
+        purpose = f"{_corrupt(name, reason)} If it is M4A, WebM or video, it"
+    with needs_extra(purpose, "av"):
+        import av  # noqa: F401
     from ctcasr.audio.containers import UnreadableError, open_container
 
+    stream.seek(0)
     try:
         with open_container(stream) as sound:
             if sound.tracks > 1:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from importlib.util import find_spec
 
 import numpy as np
 
 from ctcasr.audio.listing import require_audio_files
 from ctcasr.audio.reading import Waveform, audio_seconds, read_audio
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 
 _LONGEST = 30.0  # seconds of a file; a cathedral's response takes 15
 _KEPT = 3.0  # seconds of a response
@@ -37,11 +36,10 @@ class Rooms:
                     f"{key}: {path} lasts {seconds:.0f} s, so it is not an impulse response. Keep "
                     "other recordings in another folder."
                 )
-        if not root and find_spec("pyroomacoustics") is None:
-            raise InputError(
-                "Simulated rooms need one more package: pip install pyroomacoustics. Or give "
-                f"{key}, a folder of measured impulse responses."
-            )
+        if not root:
+            measured = f"Or give {key}, a folder of measured impulse responses."
+            with needs_extra("Simulating rooms", "pyroomacoustics", measured):
+                import pyroomacoustics  # noqa: F401
 
     def __len__(self) -> int:
         return len(self._paths) or _SIMULATED

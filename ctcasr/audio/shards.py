@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 
 
 class Cell(NamedTuple):
@@ -47,10 +47,8 @@ def hold(row_groups: int) -> None:
 
 
 def open_shard(path: str | Path) -> Any:
-    try:
+    with needs_extra(f"Reading {path}", "pyarrow"):
         from pyarrow import parquet
-    except ImportError:
-        raise InputError(f"{path} is Parquet, which needs a package: pip install pyarrow") from None
     return parquet.ParquetFile(path)
 
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from ctcasr.corpora.read.tables.rows import FORMULA
-from ctcasr.errors import InputError
+from ctcasr.errors import needs_extra
 from ctcasr.recognition.formats import Transcribed
 from ctcasr.recognition.segments import draft_segments
 from ctcasr.recognition.subtitles import spaced
@@ -36,8 +35,9 @@ def sheet_rows(recording: Transcribed) -> Iterator[Row]:
 
 
 def require_writer(kind: str) -> None:
-    if kind == "xlsx" and find_spec("xlsxwriter") is None:
-        raise InputError("format=xlsx needs one more package: pip install XlsxWriter")
+    if kind == "xlsx":
+        with needs_extra("format=xlsx", "XlsxWriter"):
+            import xlsxwriter  # noqa: F401
 
 
 def sheet(kind: str, rows: Iterable[Row], *, doubtful_first: bool) -> bytes:

@@ -10,17 +10,13 @@ from functools import partial
 from importlib.resources import files
 from typing import Any
 
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 
-try:
+with needs_extra("serve", "python-multipart starlette uvicorn websockets"):
     import python_multipart  # noqa: F401 (Starlette and uvicorn would miss these two only later)
     import uvicorn
     import websockets  # noqa: F401
     from starlette.applications import Starlette
-except ImportError:
-    raise InputError(
-        "serve needs more packages: pip install python-multipart starlette uvicorn websockets"
-    ) from None
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request

@@ -12,7 +12,7 @@ from typing import Any
 
 import regex
 
-from ctcasr.errors import InputError
+from ctcasr.errors import needs_extra
 from ctcasr.text.confusables import skeleton
 
 _LONGEST_NUMBER = 15  # digits; a longer one is read out digit by digit
@@ -27,12 +27,8 @@ _log = logging.getLogger(__name__)
 
 @cache
 def find_language(code: str) -> Language:
-    try:
+    with needs_extra(f"The language {code}", "babel gflanguages unicode-rbnf"):
         return Language(code)
-    except ImportError:
-        raise InputError(
-            f"The language {code} needs more packages: pip install babel gflanguages unicode-rbnf"
-        ) from None
 
 
 class Language:

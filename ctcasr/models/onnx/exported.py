@@ -13,17 +13,15 @@ import numpy as np
 from ctcasr import storage
 from ctcasr.audio import Waveform
 from ctcasr.audio.reading import SAMPLE_RATES
-from ctcasr.errors import InputError, require
+from ctcasr.errors import InputError, needs_extra, require
 from ctcasr.models import folder as files
 from ctcasr.models.protocol import LogProbs
 from ctcasr.models.steps import Stepper, Steps, StepSizes
 from ctcasr.threads import available_cores
 from ctcasr.vocabulary import Vocabulary
 
-try:
+with needs_extra("An exported model", "onnxruntime"):
     import onnxruntime
-except ImportError:
-    raise InputError("An exported model needs ONNX Runtime: pip install onnxruntime") from None
 
 INPUTS, OUTPUTS = ["waveform"], ["log_probs"]
 STEP_INPUTS, STEP_OUTPUTS = [*INPUTS, "features_left", "state"], [*OUTPUTS, "next_state"]

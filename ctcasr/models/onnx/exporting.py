@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import logging
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ import numpy as np
 import torch
 
 from ctcasr.audio import Waveform
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra, require
 from ctcasr.models.folder import GRAPH
 from ctcasr.models.onnx.exported import (
     INPUTS,
@@ -27,11 +26,9 @@ from ctcasr.models.onnx.exported import (
 )
 from ctcasr.models.protocol import AcousticModel
 
-try:
+with needs_extra("export", "onnx onnxruntime"):
     import onnx
     from onnxruntime import quantization
-except ImportError:
-    raise InputError("export needs two more packages: pip install onnx onnxruntime") from None
 
 _OPSET = 17  # dynamo writes only from the next one up
 _MAX_BYTES = 2e9  # of a protocol buffer, and so of a graph in one file
@@ -60,8 +57,10 @@ def export(model: AcousticModel, folder: Path, *, int8: bool, dynamo: bool = Fal
 
 
 def _trace(graph: torch.nn.Module, model: AcousticModel, path: Path, dynamo: bool) -> None:
-    if dynamo and (torch.__version__ < "2.10" or not find_spec("onnxscript")):
-        raise InputError("exporter=dynamo needs: pip install 'torch>=2.10' onnxscript")
+    if dynamo:
+        require(torch.__version__ >= "2.10", "exporter", "torchscript with a torch before 2.10")
+        with needs_extra("exporter=dynamo", "onnxscript"):
+            import onnxscript  # noqa: F401
     options: dict[str, Any] = {"opset_version": _OPSET + dynamo}
     if torch.__version__ >= "2.5":
         options["dynamo"] = dynamo

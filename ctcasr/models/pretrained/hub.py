@@ -11,16 +11,13 @@ import torch
 from torch import Tensor
 
 from ctcasr.audio import Waveform
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 from ctcasr.models.pretrained.names import HubName
 
-try:
+with needs_extra(
+    "A Hugging Face model", "transformers", "If you meant a folder of your own, check its path."
+):
     import transformers
-except ImportError:
-    raise InputError(
-        "A Hugging Face model needs the transformers package: pip install transformers. "
-        "If you meant a folder of your own, check its path."
-    ) from None
 
 # transformers accepts any torch when it is installed, and then disowns one that is too old.
 if not transformers.is_torch_available():
@@ -91,10 +88,8 @@ def config_to_train(stored: Mapping[str, Any], dropout: float | None) -> Any:
 
 def extractor_from(kind: str, stored: Mapping[str, Any]) -> Any:
     """A feature extractor from its plain values."""
-    try:
+    with needs_extra("The model's feature extractor", "librosa"):  # Parakeet's, in some versions
         return getattr(transformers, kind).from_dict(dict(stored))
-    except ImportError as error:  # Parakeet's needs librosa, in some versions
-        raise InputError(f"The model needs another package ({_reason(error)}).") from None
 
 
 def extract(extractor: Any, waveform: Waveform) -> dict[str, Tensor]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ctcasr import storage
-from ctcasr.errors import InputError
+from ctcasr.errors import needs_extra
 
 Record = dict[str, Any]
 
@@ -40,10 +40,8 @@ def plot_curves(path: Path, history: list[Record], kept: int) -> None:
 
 
 def log_to_tensorboard(folder: Path, records: list[Record]) -> None:
-    try:
+    with needs_extra("train.tensorboard", "tensorboard"):
         from torch.utils.tensorboard import SummaryWriter
-    except ImportError:
-        raise InputError("train.tensorboard needs its package: pip install tensorboard") from None
     with SummaryWriter(str(folder)) as writer:
         for record in records:
             for name in record.keys() - {"epoch", "step"}:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 from ctcasr.text_files import read_text
 
 SUBTITLES = "subtitles"  # the name of such a file's one tier
@@ -51,11 +51,8 @@ class Document:
 
 def read_document(path: Path) -> Document:
     try:
-        document = READERS[path.suffix.lower()](path)
-    except ImportError:
-        raise InputError(
-            f"{path} needs more packages to be read: pip install pympi-ling praatio pysubs2"
-        ) from None
+        with needs_extra(f"Reading {path}", "pympi-ling praatio pysubs2"):
+            document = READERS[path.suffix.lower()](path)
     except InputError:
         raise
     except Exception as error:  # these libraries raise errors of every kind, and the plain one

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 
 _XLSX_ERROR = re.compile(rb'<c r="([A-Z]+\d+)"[^<>]* t="e"')
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -47,10 +47,8 @@ def _in_ods(path: Path) -> Iterator[str]:
 
 
 def _in_xls(path: Path) -> Iterator[str]:
-    try:
+    with needs_extra(f"Reading {path}", "xlrd"):
         import xlrd
-    except ImportError:
-        raise InputError(f"{path} needs a package to be read: pip install xlrd") from None
     try:
         book = xlrd.open_workbook(path, logfile=io.StringIO(), ragged_rows=True)
     except (xlrd.XLRDError, xlrd.compdoc.CompDocError) as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from ctcasr.corpora.read.tables.error_cells import error_cells
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, needs_extra
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -25,12 +25,8 @@ class Date(str):
 
 def read_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     """Each sheet's name and rows, the empty ones at the top included."""
-    try:
+    with needs_extra(f"Reading {path}", "python-calamine"):
         import python_calamine
-    except ImportError:
-        raise InputError(
-            f"{path} needs a package to be read: pip install python-calamine"
-        ) from None
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as workbook:
             _warn_of_errors(path)
