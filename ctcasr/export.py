@@ -7,22 +7,25 @@ Example:  ctcasr export model=runs/mine out=mine-onnx int8=true
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from ctcasr import storage
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
 from ctcasr.console import Console
-from ctcasr.errors import require
+from ctcasr.errors import InputError, require
 from ctcasr.models import load_model
-from ctcasr.recognition.tuned import copy_tuned
+from ctcasr.models.folder import CARD, DESCRIPTION, GRAPH, LEXICON, PIECES
+from ctcasr.recognition.tuned import STORED_FILES, TUNED, copy_tuned
 from ctcasr.settings import Settings, setting
+
+_PARTS = DESCRIPTION, GRAPH, PIECES, LEXICON, CARD, TUNED, *STORED_FILES.values()
 
 
 @dataclass
 class ExportSettings(Settings):
     model: str | None = setting(None, "a model or run folder, or a Hugging Face wav2vec2's name")
     out: str | None = setting(None, "the new folder")
+    overwrite: bool = setting(False, "replace an exported model in out")
     int8: bool = setting(False, "store and multiply the weight matrices as 8-bit integers")
     exporter: str = setting(
         "torchscript",
@@ -39,8 +42,12 @@ class ExportSettings(Settings):
 def _export(arguments: Arguments, console: Console) -> int:
     arguments.refuse_files()
     settings = settings_of(ExportSettings, arguments)
-    out = Path(str(settings.out)).expanduser()
-    with storage.new_folder(out) as folder:
+    out = storage.writable(str(settings.out))
+    is_export = (out / GRAPH).is_file() and (out / DESCRIPTION).is_file()
+    if not (storage.is_vacant(out) or (is_export and settings.overwrite)):
+        remedy = ", or give overwrite=true to replace the model in it" if is_export else ""
+        raise InputError(f"{out} is not empty. Name a new folder{remedy}.")
+    with storage.filling(out, _PARTS if is_export else ()) as folder:
         model = load_model(str(settings.model), "cpu")
         from ctcasr.models.onnx.exporting import (
             export,  # it imports torch, which --help has no need of

@@ -8,13 +8,15 @@ import json
 import os
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ctcasr.errors import InputError
+
+_SCRATCH = ".partial-"
 
 
 class Staged(NamedTuple):
@@ -54,24 +56,32 @@ def staging(path: Path) -> Iterator[Staged]:
 
 
 def _stage(path: Path) -> Staged:
-    """The first of a series of names that is not locked, so a killed writer's file is reused."""
+    """The first of a series of names that nobody holds, so a killed writer's file is reused."""
     for number in count():
         name = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}-{number}.partial")
-        descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-        staged = Staged(name, os.fdopen(descriptor, "wb"))
-        if _try_lock(staged.stream) and _is_in_place(staged):
+        is_left_over = os.path.lexists(name)
+        flags = os.O_WRONLY | (os.O_NOFOLLOW if is_left_over else os.O_CREAT | os.O_EXCL)
+        try:
+            staged = Staged(name, os.fdopen(os.open(name, flags, 0o666), "wb"))
+        except OSError as error:
+            if is_left_over or error.errno == errno.EEXIST:
+                continue
+            raise
+        if _try_lock(staged.stream, without_locks=not is_left_over) and _is_in_place(staged):
             break
         staged.stream.close()
     staged.stream.truncate(0)
+    with suppress(OSError):  # A private file stays private.
+        name.chmod(path.stat().st_mode & 0o777)
     return staged
 
 
-def _try_lock(stream: IO[bytes]) -> bool:
-    """Some cluster file systems have no locks. There, nobody can be kept out."""
+def _try_lock(stream: IO[bytes], *, without_locks: bool) -> bool:
+    """``without_locks`` is the answer on the cluster file systems that have none."""
     try:
         fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
-        return error.errno not in (errno.EAGAIN, errno.EACCES)
+        return without_locks and error.errno not in (errno.EAGAIN, errno.EACCES)
     return True
 
 
@@ -82,16 +92,45 @@ def _is_in_place(staged: Staged) -> bool:
 
 
 @contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes ``path`` once that has gone well."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{path} is not empty. Name a new folder, or delete that one.")
-    parent = writable(path).absolute().parent
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=parent) as scratch:
-        (folder := Path(scratch, "new")).mkdir()
-        yield folder
-        folder.replace(path)
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other writers to a folder waiting, if its file system has locks."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def is_vacant(folder: Path) -> bool:
+    """Whether it is absent, or has nothing but what a killed ``filling`` left."""
+    if not folder.is_dir():
+        return not os.path.lexists(folder)
+    return all(each.name.startswith(_SCRATCH) for each in folder.iterdir())
+
+
+@contextmanager
+def filling(path: Path, replaced: Sequence[str] = ()) -> Iterator[Path]:
+    """A folder whose files appear in ``path`` once all are written, in place of ``replaced``."""
+    existed = path.is_dir()  # It may be a mount point or the working folder, so it must stay.
+    try:
+        (parent := path if existed else path.absolute().parent).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent) as scratch:
+            (folder := Path(scratch, "new")).mkdir()
+            yield folder
+            if not existed:
+                folder.replace(path)
+                return
+            with locked(path):
+                if not (replaced or is_vacant(path)):
+                    raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
+                for name in replaced:
+                    (path / name).unlink(missing_ok=True)
+                for file in sorted(folder.iterdir()):
+                    file.replace(path / file.name)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
 
 
 def writable(name: str | os.PathLike[str]) -> Path:

@@ -1,7 +1,8 @@
 """Find the decoder weights that do best on a dev split, and save them with the model.
 
-The language model is saved too, and evaluate and transcribe then use both. A weight that you
-give is kept as it is. Word confidences are calibrated on the same split.
+The language model is saved too, and evaluate and transcribe then use both. If the gain on dev
+could be luck, decoding stays greedy. A weight that you give is kept as it is. Word confidences
+are calibrated on the same split.
 
 Usage:    ctcasr tune model=DIR data.root=PATH decoder.lm=FILE [out=DIR] [SETTING=VALUE ...]
 Example:  ctcasr tune model=runs/an4 data.root=corpora/an4 decoder.lm=lm.arpa
@@ -18,7 +19,7 @@ from ctcasr.cli.corpus_settings import CorpusSettings
 from ctcasr.console import Console
 from ctcasr.errors import require
 from ctcasr.evaluation import summarize
-from ctcasr.evaluation.tuning import tune
+from ctcasr.evaluation.tuning import Destination, tune
 from ctcasr.settings import setting
 
 
@@ -33,16 +34,22 @@ def _tune(arguments: Arguments, console: Console) -> int:
     require(bool(settings.decoder.lm), "decoder.lm", "given: a file such as `ctcasr lm` writes")
     require(settings.decoder.name != "greedy", "decoder", "beam, as greedy decoding has no weights")
     model = settings.load_model()
+    destination = Destination(model, settings.out)
     corpus, split = settings.open_split("dev", model, console)
     options = settings.decoder.options()
-    tuned = tune(model, options, corpus, split, settings.scoring, settings.out, console)
+    choice, figures = tune(model, options, corpus, split, settings.scoring, console)
+    destination.save(choice.options)
     if settings.format == "json":
-        console.result(json.dumps({**tuned.weights, **tuned.figures}, ensure_ascii=False))
+        name = "beam" if choice.options else "greedy"
+        chosen = {"decoder": name, **choice.weights, "p_value": choice.p_value}
+        console.result(json.dumps(chosen | figures, ensure_ascii=False))
     else:
-        console.result(" ".join(f"decoder.{name}={x:g}" for name, x in tuned.weights.items()))
-        console.result(summarize(split, tuned.figures))
-    console.say(f"Saved. evaluate and transcribe use this decoder with model={tuned.folder}")
-    return SOME_FAILED if tuned.figures["failed"] else DONE
+        console.result(str(choice))
+        console.result(summarize(split, figures))
+    console.say(f"Saved. evaluate and transcribe use this decoder with model={destination.folder}")
+    if not choice.options:
+        console.say("To store the language model all the same, give decoder.lm_weight.")
+    return SOME_FAILED if figures["failed"] else DONE
 
 
 if __name__ == "__main__":

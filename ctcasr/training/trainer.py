@@ -148,7 +148,7 @@ class Trainer:
                 _log.warning(
                     "Skipped %d of %d utterances. %s lists them.", skipped, total, folder.skipped
                 )
-            tuned = {}
+            tuned = None
             if lm := assembly.lm:
                 group.on_main(
                     lambda: tune_run(best, lm, examples.dev, loop.scoring, folder, console)

@@ -286,7 +286,7 @@ def test_a_decoder_that_was_tuned_for_other_weights_says_so(tiny_run, corpus, ve
     assert "tune` again" in done("train", "data.root=d", *TINY, "train.epochs=5", "out=run").stderr
     stale = done(*scoring)
     assert "tune` again" in stale.stderr
-    assert stale.stdout == done(*scoring, "decoder.word_bonus=1").stdout
+    assert stale.stdout == done(*scoring, "decoder=greedy").stdout
     done(*tuning)
     assert "tune` again" not in done(*scoring).stderr
 

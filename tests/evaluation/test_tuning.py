@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from commands import ctcasr
 
-from ctcasr.evaluation.tuning import search_weights
+from ctcasr.evaluation.weight_search import search_weights
 from ctcasr.models.network import Network
 
 

@@ -9,13 +9,12 @@ from typing import Any
 
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs
-from ctcasr.evaluation.calibration import calibrate
-from ctcasr.evaluation.tuning import best_weights
+from ctcasr.evaluation.tuning import Dev
 from ctcasr.models.network import Network
 from ctcasr.ngram import NgramModel
 from ctcasr.progress import Progress
 from ctcasr.recognition import Decoder
-from ctcasr.recognition.tuned import is_stale, load_tuned, save_tuned
+from ctcasr.recognition.tuned import is_tuned, save_tuned
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.run.folder import RunFolder
 
@@ -33,21 +32,18 @@ def tune_run(
 ) -> None:
     """If the weights and the text are as before, the decoder stays, as it may be the user's own."""
     before = folder.lm.read_bytes() if folder.lm.exists() else None
-    is_tuned = load_tuned(folder.model, fitted=False) and not is_stale(folder.model)
-    if is_tuned and before == b"".join(lm._packed.to_binary()):
+    if is_tuned(folder.model) and before == b"".join(lm._packed.to_binary()):
         return
     outputs = list(model_outputs(model, dev, progress))
-    decoder = Decoder(model.vocabulary, {"lm": lm})
-    weights = best_weights(decoder, outputs, dev, scoring, {}, progress)
-    calibration = calibrate(decoder.reweighted(weights), outputs, dev, scoring, progress)
-    save_tuned(folder.model, {"lm": lm, **weights, "calibration": calibration})
+    choice = Dev(model.vocabulary, outputs, dev, scoring).choose({"lm": lm}, progress)
+    save_tuned(folder.model, choice.options)
     lm.save(folder.lm)
-    _log.info("Tuned as %s", " ".join(f"decoder.{key}={x:g}" for key, x in weights.items()))
+    _log.info("Tuned as %s", choice)
 
 
 def score(
     model: Network,
-    tuned: dict[str, Any],
+    tuned: dict[str, Any] | None,
     corpus: Corpus,
     scoring: Scoring,
     group: ProcessGroup,
@@ -67,5 +63,6 @@ def score(
     for name in (*corpus.dev_names, *corpus.test_names):
         columns = zip(*group.sharded(recognise, corpus[name]), strict=True)
         results = [Results(corpus[name], texts, scoring, corpus.synthetic) for texts in columns]
-        figures[name] = results[-1].figures() | ({"greedy": results[0].rates()} if tuned else {})
+        greedy = {} if tuned is None else {"greedy": results[0].rates()}
+        figures[name] = results[-1].figures() | greedy
     return figures

@@ -18,7 +18,7 @@ import numpy as np
 
 from ctcasr.corpora import Utterance
 from ctcasr.evaluation import Results, Scoring
-from ctcasr.evaluation.tuning import search_weights
+from ctcasr.evaluation.weight_search import search_weights
 from ctcasr.lattice import forward_backward
 from ctcasr.models.network import Network
 from ctcasr.ngram import NgramModel
