@@ -74,7 +74,7 @@ def read_lhotse(root: Path, manifests: list[Path], progress: Progress) -> Conten
 
 def _kind(path: Path) -> str | None:
     if path.name.lower().endswith(SUFFIXES):
-        with suppress(ValueError, RecursionError, StopIteration):
+        with suppress(json.JSONDecodeError, RecursionError, StopIteration):
             first = json.loads(next(filter(str.strip, lines_of(path))))
             keys = first.keys() if isinstance(first, dict) else set()
             if keys >= {"id", "type"} and str(first["type"]).endswith("Cut"):
