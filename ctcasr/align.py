@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctcasr.audio import Recording
-from ctcasr.audio.opening import SUFFIXES
+from ctcasr.audio.io.opening import SUFFIXES
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
 from ctcasr.cli.drafts import Drafts, DraftSettings

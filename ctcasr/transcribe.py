@@ -11,7 +11,7 @@ import logging
 from dataclasses import dataclass, replace
 
 from ctcasr.audio import Recording
-from ctcasr.audio.live import from_pipe, microphone
+from ctcasr.audio.io.live import from_pipe, microphone
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import (
     DONE,

@@ -1,6 +1,6 @@
-"""Reading and resampling audio. ``features`` and ``augmentation`` need torch; this does not."""
+"""Reading and resampling audio. ``features`` and ``augment`` need torch; this does not."""
 
-from ctcasr.audio.reading import (
+from ctcasr.audio.io.reading import (
     Recording,
     Waveform,
     audio_seconds,

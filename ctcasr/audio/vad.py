@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ctcasr.audio.reading import Waveform, is_silent
+from ctcasr.audio.io.reading import Waveform, is_silent
 
 Loudness = NDArray[np.float32]  # the natural log of each frame's power
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctcasr import storage
-from ctcasr.audio.reading import STDIN
+from ctcasr.audio.io.reading import STDIN
 from ctcasr.cli.model_settings import ModelSettings
 from ctcasr.cli.outputs import OVERWRITE, Outputs
 from ctcasr.cli.recordings import Named, result_files

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctcasr import storage
-from ctcasr.audio.listing import audio_files
-from ctcasr.audio.reading import STDIN
+from ctcasr.audio.io.listing import audio_files
+from ctcasr.audio.io.reading import STDIN
 from ctcasr.errors import InputError, require
 
 

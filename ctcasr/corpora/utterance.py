@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from ctcasr.audio import Waveform, audio_seconds, read_audio
-from ctcasr.audio.shards import Cell, as_file
+from ctcasr.audio.io.shards import Cell, as_file
 from ctcasr.text import Normalizer, split_units
 
 _LATEST = Normalizer()

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ctcasr.audio import Waveform
-from ctcasr.audio.noise import RecordedNoise, add_noise, open_noise
-from ctcasr.audio.rooms import Rooms
+from ctcasr.audio.augment.noise import RecordedNoise, add_noise, open_noise
+from ctcasr.audio.augment.rooms import Rooms
 from ctcasr.audio.settings import MOST_SNR_DB
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError, require

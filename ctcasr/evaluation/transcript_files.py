@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from operator import eq
 from pathlib import Path
 
-from ctcasr.audio.opening import SUFFIXES
+from ctcasr.audio.io.opening import SUFFIXES
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
 from ctcasr.evaluation.gathered import GATHERED, detect_gathered

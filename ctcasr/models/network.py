@@ -14,8 +14,7 @@ from torch import Tensor, nn
 
 from ctcasr import storage
 from ctcasr.audio import Waveform
-from ctcasr.audio.causal import CausalLogMel
-from ctcasr.audio.features import FrontEnd, LogMel
+from ctcasr.audio.features import CausalLogMel, FrontEnd, LogMel
 from ctcasr.audio.settings import FeatureSettings
 from ctcasr.batches import fill_batches
 from ctcasr.devices import choose_device, send

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ctcasr.audio import Waveform
-from ctcasr.audio.reading import LiveAudio
+from ctcasr.audio.io.reading import LiveAudio
 from ctcasr.audio.vad import is_stationary
 from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ctcasr.audio.reading import SAMPLE_RATES
+from ctcasr.audio.io.reading import SAMPLE_RATES
 from ctcasr.recognition.endpoints import PAUSE, PAUSES
 from ctcasr.settings import Settings, setting
 

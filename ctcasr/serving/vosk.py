@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from ctcasr.audio.reading import check_rate
+from ctcasr.audio.io.reading import check_rate
 from ctcasr.errors import InputError, require
 from ctcasr.recognition import Transcript
 from ctcasr.recognizer import Recognizer

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ctcasr import storage
-from ctcasr.audio.augmentation import Augmenter
-from ctcasr.audio.environment import Environment
+from ctcasr.audio.augment.augmentation import Augmenter
+from ctcasr.audio.augment.environment import Environment
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.evaluation import Scoring
 from ctcasr.models.loading import load_pieces

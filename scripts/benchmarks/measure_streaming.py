@@ -15,7 +15,7 @@ import time
 import numpy as np
 
 from ctcasr import Recognizer, error_rate, load_corpus
-from ctcasr.audio.noise import RecordedNoise, add_noise
+from ctcasr.audio.augment.noise import RecordedNoise, add_noise
 from ctcasr.models.loading import load_normalizer
 from ctcasr.scoring.alignment import align_tokens
 

@@ -6,7 +6,7 @@ import soxr
 import torch
 from torchaudio.transforms import MelSpectrogram
 
-from ctcasr.audio.augmentation import Augmenter
+from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.features import LogMel
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 

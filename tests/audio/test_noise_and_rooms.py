@@ -5,9 +5,9 @@ import pytest
 import soundfile
 
 from ctcasr import InputError
-from ctcasr.audio.environment import Environment
-from ctcasr.audio.noise import GeneratedNoise, RecordedNoise, add_noise, looped
-from ctcasr.audio.rooms import Rooms, simulate
+from ctcasr.audio.augment.environment import Environment
+from ctcasr.audio.augment.noise import GeneratedNoise, RecordedNoise, add_noise, looped
+from ctcasr.audio.augment.rooms import Rooms, simulate
 from ctcasr.audio.settings import AugmentSettings
 
 RATE = 16000

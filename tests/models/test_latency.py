@@ -8,7 +8,7 @@ import torch
 from commands import TINY, ctcasr
 
 from ctcasr import InputError, Recognizer
-from ctcasr.audio.reading import LiveAudio, prepare_waveform
+from ctcasr.audio.io.reading import LiveAudio, prepare_waveform
 from ctcasr.audio.settings import FeatureSettings
 from ctcasr.models import load_model
 from ctcasr.models.network import ModelConfig, Network

@@ -12,9 +12,9 @@ import torch
 from commands import TINY, ctcasr, weights
 
 from ctcasr import Utterance, load_corpus
-from ctcasr.audio import shards
-from ctcasr.audio.augmentation import Augmenter
+from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.features import LogMel
+from ctcasr.audio.io import shards
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 from ctcasr.corpora import listing
 from ctcasr.training import step

@@ -10,7 +10,7 @@ import torch
 from commands import run_config
 
 from ctcasr import Utterance
-from ctcasr.audio.augmentation import Augmenter, Timing
+from ctcasr.audio.augment.augmentation import Augmenter, Timing
 from ctcasr.audio.features import LogMel
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 from ctcasr.text import Normalizer

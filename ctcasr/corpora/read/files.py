@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ctcasr.audio.opening import SUFFIXES
+from ctcasr.audio.io.opening import SUFFIXES
 from ctcasr.errors import InputError
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcasr.audio.causal import CausalLogMel
+from ctcasr.audio.features import CausalLogMel
 from ctcasr.devices import send
 from ctcasr.errors import require
 from ctcasr.models.encoders.bidirectional import backwards, in_float32

@@ -12,7 +12,7 @@ import numpy as np
 
 from ctcasr import storage
 from ctcasr.audio import Waveform
-from ctcasr.audio.reading import SAMPLE_RATES
+from ctcasr.audio.io.reading import SAMPLE_RATES
 from ctcasr.errors import InputError, needs_extra, require
 from ctcasr.models import folder as files
 from ctcasr.models.protocol import LogProbs

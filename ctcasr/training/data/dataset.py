@@ -14,10 +14,11 @@ import torch
 from torch.utils.data import Dataset
 
 from ctcasr import cpu
-from ctcasr.audio import Waveform, shards
-from ctcasr.audio.augmentation import Augmenter
-from ctcasr.audio.environment import Environment
+from ctcasr.audio import Waveform
+from ctcasr.audio.augment.augmentation import Augmenter
+from ctcasr.audio.augment.environment import Environment
 from ctcasr.audio.features import Features, FrontEnd, LogMel
+from ctcasr.audio.io import shards
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
 from ctcasr.threads import cores_of_each_process

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from torch.utils.data import Sampler
 
-from ctcasr.audio.augmentation import Augmenter, Timing
+from ctcasr.audio.augment.augmentation import Augmenter, Timing
 from ctcasr.batches import batch_sizes
 from ctcasr.training.data.examples import Example
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctcasr.audio.augmentation import Augmenter
+from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.training.data.examples import Example, ExampleList
 from ctcasr.training.data.sampler import BatchPlan, BucketingSampler, Indices, Readers
 from ctcasr.training.distributed import ProcessGroup

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from ctcasr.audio import Recording
-from ctcasr.audio.listing import require_audio_files
+from ctcasr.audio.io.listing import require_audio_files
 from ctcasr.audio.vad import is_stationary
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError

@@ -12,7 +12,7 @@ from itertools import combinations, islice, product
 from operator import itemgetter
 from pathlib import Path
 
-from ctcasr.audio.opening import SUFFIXES
+from ctcasr.audio.io.opening import SUFFIXES
 from ctcasr.corpora.listing import joined
 from ctcasr.corpora.read.annotations.tiers import (
     READERS,

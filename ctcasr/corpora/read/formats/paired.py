@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ctcasr.audio.opening import SUFFIXES
+from ctcasr.audio.io.opening import SUFFIXES
 from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.files import Files, subfolders
 from ctcasr.corpora.utterance import Utterance

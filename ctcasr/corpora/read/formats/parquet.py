@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ctcasr.audio.shards import DamagedShardError, open_shard, shard_faults
+from ctcasr.audio.io.shards import DamagedShardError, open_shard, shard_faults
 from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.tables.columns import column_places
 from ctcasr.corpora.read.tables.files import RowError, as_cell

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ctcasr.audio.features import FLOOR, LogMel
+from ctcasr.audio.features.log_mel import FLOOR, LogMel
 from ctcasr.audio.settings import FeatureSettings
 
 _GAIN = 100.0  # which puts FLOOR at about the rounding noise of 16-bit audio

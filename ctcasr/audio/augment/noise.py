@@ -9,8 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ctcasr.audio.listing import require_audio_files
-from ctcasr.audio.reading import Waveform, audio_seconds, read_audio
+from ctcasr.audio.io.listing import require_audio_files
+from ctcasr.audio.io.reading import Waveform, audio_seconds, read_audio
 from ctcasr.errors import InputError
 
 _CLIP_SECONDS = 10.0  # a longer recording is read in clips, and so is drawn more often

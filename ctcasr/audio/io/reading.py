@@ -17,7 +17,7 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from ctcasr.audio.opening import CUT_SHORT, Sound, fault_at_end, opened
+from ctcasr.audio.io.opening import CUT_SHORT, Sound, fault_at_end, opened
 from ctcasr.errors import InputError
 
 Waveform = NDArray[np.float32]

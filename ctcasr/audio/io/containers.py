@@ -13,7 +13,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcasr.audio.joined import BlockReader
+from ctcasr.audio.io.joined import BlockReader
 
 # FFmpeg also reads playlists, which name other files and URLs. Only these are ever tried.
 _FORMATS = "aac,ac3,amr,asf,avi,caf,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,wav,wv"

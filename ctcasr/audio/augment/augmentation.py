@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ctcasr.audio.causal import CausalLogMel
-from ctcasr.audio.features import FLOOR, Features, FrontEnd, LogMel
+from ctcasr.audio.features import FLOOR, CausalLogMel, Features, FrontEnd, LogMel
 from ctcasr.audio.settings import AugmentSettings
 
 # An 8 kHz file ends a little under 4 kHz, and a low-rate MP3 near 6.5.

@@ -17,7 +17,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from ctcasr.audio.reading import STDIN, check_channel, check_rate
+from ctcasr.audio.io.reading import STDIN, check_channel, check_rate
 from ctcasr.errors import InputError, needs_extra
 
 Block = NDArray[np.float32]

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ctcasr.audio.listing import require_audio_files
-from ctcasr.audio.reading import Waveform, audio_seconds, read_audio
+from ctcasr.audio.io.listing import require_audio_files
+from ctcasr.audio.io.reading import Waveform, audio_seconds, read_audio
 from ctcasr.errors import InputError, needs_extra
 
 _LONGEST = 30.0  # seconds of a file; a cathedral's response takes 15

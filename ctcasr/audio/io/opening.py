@@ -14,8 +14,8 @@ from typing import Any
 
 import soundfile
 
-from ctcasr.audio.joined import Joined, Window
-from ctcasr.audio.parts import find_parts, has_unread_part, mp3_bytes
+from ctcasr.audio.io.joined import Joined, Window
+from ctcasr.audio.io.parts import find_parts, has_unread_part, mp3_bytes
 from ctcasr.errors import InputError, needs_extra
 
 Sound = Any  # a soundfile.SoundFile, a Soundtrack or a Joined
@@ -125,7 +125,7 @@ def _through_pyav(stream: Any, name: str, reason: str) -> Iterator[Sound]:
         purpose = f"{_corrupt(name, reason)} If it is M4A, WebM or video, it"
     with needs_extra(purpose, "av"):
         import av  # noqa: F401
-    from ctcasr.audio.containers import UnreadableError, open_container
+    from ctcasr.audio.io.containers import UnreadableError, open_container
 
     stream.seek(0)
     try:

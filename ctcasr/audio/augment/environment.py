@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctcasr.audio.noise import add_noise, babble, open_noise
-from ctcasr.audio.reading import Waveform
-from ctcasr.audio.rooms import Rooms
+from ctcasr.audio.augment.noise import add_noise, babble, open_noise
+from ctcasr.audio.augment.rooms import Rooms
+from ctcasr.audio.io.reading import Waveform
 from ctcasr.audio.settings import AugmentSettings
 
 _VOICES = (3, 6)  # in babble: so many that none can be followed

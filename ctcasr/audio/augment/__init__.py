@@ -1,0 +1,1 @@
+"""Augmentation: rooms and noise on waveforms, and then warps and masks on log-mel energies."""

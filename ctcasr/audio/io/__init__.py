@@ -1,0 +1,1 @@
+"""Audio from files, pipes and the microphone."""
