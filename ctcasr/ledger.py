@@ -21,7 +21,7 @@ from typing import IO, Literal, NamedTuple
 
 from ctcasr import storage
 
-Kind = Literal["draft", "model card", "report", "list of hypotheses", "language model", "model"]
+Kind = Literal["draft", "model card", "report", "list of hypotheses", "language model"]
 
 NAME = ".ctcasr-written"
 _KINDS_OF_BARE_DIGESTS = "draft", "model card"
@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 
 class Entry(NamedTuple):
     kind: str
-    covers: frozenset[str] | None  # None if that was not recorded
+    covers: frozenset[str] = frozenset()  # recorded only for a sheet
 
 
 class Ledger:
@@ -65,49 +65,44 @@ class Output:
         self._found = _state(self._file)
         self._entries = (ledger or Ledger()).entries(self._file) if self._found else []
 
-    def objection(self, recordings: Iterable[str] = ()) -> str | None:
-        """Why the file that is there must stay, if a result for ``recordings`` were to come."""
+    def objection(self) -> str | None:
+        """Why the file that is there must stay, if it must."""
         if self._found is None or self._overwrite:
             return None
         if not self._entries:
             return f"{self.path} has been edited, or is not ours"
-        covers = self._digests(recordings)
-        own = [each for each in self._entries if each.kind == self._kind]
-        if not own:
+        if all(each.kind != self._kind for each in self._entries):
             return f"{self.path} is a {self._entries[0].kind}, not a {self._kind}"
-        if not any(each.covers is None or each.covers <= covers for each in own):
-            return f"{self.path} holds the drafts of other recordings"
         return None
 
-    def write(self, content: bytes, recordings: Iterable[str] = (), *, whole: bool = True) -> None:
-        with self.writing(recordings, whole=whole) as stream:
+    def holds_others(self, recordings: Iterable[str]) -> bool | None:
+        """Whether the file covers any recording besides these, or None if nobody can tell."""
+        if self._found is None:
+            return False
+        covers, known = self._digests(recordings), [x.covers for x in self._entries if x.covers]
+        return not any(each <= covers for each in known) if known else None
+
+    def step_aside(self, reason: str) -> None:
+        """Keep the file that is there, and write under a name that is free."""
+        kept, self._found, self._entries = self.path, None, []
+        self.path = self._file = _free_name(self._file)
+        _log.warning("%s %s, so it is kept. Writing %s.", kept, reason, self.path)
+
+    def write(self, content: bytes, recordings: Iterable[str] = ()) -> None:
+        with self.writing(recordings) as stream:
             stream.write(content)
 
     @contextmanager
-    def writing(self, recordings: Iterable[str] = (), *, whole: bool = True) -> Iterator[IO[bytes]]:
-        """A stream for the result. If the file has changed meanwhile, both are kept.
-
-        A result that is not ``whole`` replaces only a file that is known to cover no more.
-        """
-        covers = self._digests(recordings)
+    def writing(self, recordings: Iterable[str] = ()) -> Iterator[IO[bytes]]:
+        """A stream for the result. If the file has changed meanwhile, both are kept."""
         with storage.staging(self._file) as staged:
             yield staged.stream
             staged.finish()
             with _locked(self._file.with_name(NAME)) as ledger:
-                now, reason = _state(self._file), None
-                if now not in (None, self._found, _digest(Path(), staged.path)):
-                    reason = "changed while this command ran"
-                elif now is not None and not whole and not self._covers_at_most(covers):
-                    reason = "may hold more than this run finished"
-                if reason:
-                    kept, self.path = self.path, _free_name(self._file)
-                    self._file = self.path
-                    _log.warning("%s %s, so it is kept. Writing %s.", kept, reason, self.path)
-                self._record(ledger, staged.path, covers)
+                if _state(self._file) not in (None, self._found, _digest(Path(), staged.path)):
+                    self.step_aside("changed while this command ran")
+                self._record(ledger, staged.path, self._digests(recordings))
                 staged.path.replace(self._file)
-
-    def _covers_at_most(self, covers: frozenset[str]) -> bool:
-        return any(each.covers is not None and each.covers <= covers for each in self._entries)
 
     def _digests(self, recordings: Iterable[str]) -> frozenset[str]:
         """Of their paths from the file's folder, so that the two can move together."""
@@ -131,7 +126,7 @@ def _read(path: Path) -> dict[str, list[Entry]]:
     listed: dict[str, list[Entry]] = {}
     for line in filter(None, map(str.strip, lines)):
         if not line.startswith("{"):
-            entries = [Entry(kind, None) for kind in _KINDS_OF_BARE_DIGESTS]
+            entries = [Entry(kind) for kind in _KINDS_OF_BARE_DIGESTS]
             listed.setdefault(line[-_DIGEST_LENGTH:], []).extend(entries)
             continue
         with suppress(ValueError, KeyError, TypeError):
@@ -166,7 +161,8 @@ def _digest(name: Path, content: Path) -> str:
 
 
 def _free_name(path: Path) -> Path:
-    """As week-2.xlsx is to week.xlsx, and lm-2.arpa.gz to lm.arpa.gz."""
+    """As week.new.xlsx is to week.xlsx, or else week.new2.xlsx. Both endings of .arpa.gz stay."""
     ending = "".join(path.suffixes[-2:]) if path.suffix == ".gz" else path.suffix
-    names = (path.with_name(f"{path.name.removesuffix(ending)}-{n}{ending}") for n in count(2))
+    stem = path.name.removesuffix(ending)
+    names = (path.with_name(f"{stem}.new{n if n > 1 else ''}{ending}") for n in count(1))
     return next(name for name in names if not os.path.lexists(name))

@@ -60,6 +60,7 @@ class Drafts:
         self._recordings = recordings
         self._rows: dict[str, list[Row]] = {}  # by recording
         self._sheet: Output | None = None
+        self._shares_folder = False  # with other runs' sheets, which would have the same name
         self._files: dict[int, Output] = {}
         self._written = 0
         self.wanted = list(range(len(recordings)))  # the places of those that need a draft
@@ -120,7 +121,8 @@ class Drafts:
                 is_folder = path.is_dir() or not (path.suffix or path.exists())
                 require(is_folder, "out", f"a folder, or a name that ends in .{kind}")
                 path /= f"manifest.{kind}"
-            self._sheet = outputs.claim(path, "draft", paths)
+                self._shares_folder = not self._settings.overwrite
+            self._sheet = outputs.claim(path, "draft")
 
     def _write_sheet(self) -> None:
         settings, rows = self._settings, [row for each in self._rows.values() for row in each]
@@ -129,6 +131,11 @@ class Drafts:
             self._console.result(content.decode(errors="surrogateescape"), end="")
             return
         done, total = len(self._rows), len({each.path for each in self._recordings})
-        self._sheet.write(content, self._rows, whole=done == total)
+        holds_others = self._sheet.holds_others(self._rows)
+        if done < total and holds_others is not False:
+            self._sheet.step_aside("may hold more than this run finished")
+        elif self._shares_folder and holds_others:
+            self._sheet.step_aside("holds the drafts of other recordings")
+        self._sheet.write(content, self._rows)
         message = "Wrote %d rows to %s, for %d of %d recordings."
         _log.info(message, len(rows), self._sheet.path, done, total)

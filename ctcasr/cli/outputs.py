@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from ctcasr import storage
@@ -25,10 +25,10 @@ class Outputs:
         self._overwrite, self._ledger = overwrite, Ledger()
         self._taken: set[str] = set()
 
-    def claim(self, name: str | Path, kind: Kind, recordings: Sequence[str] = ()) -> Output:
+    def claim(self, name: str | Path, kind: Kind) -> Output:
         """An output that the command cannot do without."""
         output = self.plan(name, kind)
-        if objection := output.objection(recordings):
+        if objection := output.objection():
             raise InputError(f"{objection}. Name a new file, or give overwrite=true to replace it.")
         return output
 

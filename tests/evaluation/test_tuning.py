@@ -1,27 +1,38 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from commands import ctcasr
 
-from ctcasr.evaluation.weight_search import search_weights
+from ctcasr import NgramModel, Utterance
+from ctcasr.evaluation.references import Scoring, ScoringSettings
+from ctcasr.evaluation.tuning import Dev
 from ctcasr.models.network import Network
+from ctcasr.vocabulary import Vocabulary
 
 
-def test_the_search_finds_a_planted_minimum_and_keeps_fixed_weights():
-    planted = {
-        "lm_weight": 1.35,
-        "word_bonus": -4.25,
-        "unknown_penalty": 3.5,
-        "blank_penalty": 1.75,
-    }
+def test_a_gain_that_could_be_luck_is_not_kept():
+    """The model always says "b", by a hair, and the language model prefers "a"."""
+    vocabulary = Vocabulary(["a", "b", " ", "<blank>"], blank=-1, word_boundary=" ")
+    frames = np.log([[0.48, 0.5, 0.01, 0.01]], dtype=np.float32)
+    lm = NgramModel.estimate(["a"] * 50 + ["b", "a b a"])
 
-    def distance(weights):
-        return sum((weights[name] - x) ** 2 for name, x in planted.items())
+    def choose(mended, broken, **given):
+        texts = ["a"] * mended + ["b"] * broken
+        utterances = [Utterance(str(n), f"{n}.wav", text) for n, text in enumerate(texts)]
+        outputs = [[SimpleNamespace(search_input=lambda: frames)]] * len(texts)
+        dev = Dev(vocabulary, outputs, utterances, Scoring("word", ScoringSettings()))
+        options = dev.choose({"lm": lm, **given}).options
+        return options, dev.results_of(options).texts[0]
 
-    assert search_weights(distance, {}) == pytest.approx(planted)
-    assert search_weights(distance, {"word_bonus": 9}) == pytest.approx(planted | {"word_bonus": 9})
+    assert choose(7, 3) == choose(7, 3, blank_penalty=0, beam_size=5) == ({}, "b")
+    assert choose(14, 2)[1] == "a"
+    assert choose(7, 3, lm_weight=0.7)[0]["lm_weight"] == 0.7
+    options, text = choose(7, 3, hotwords={"ab": 0.1})
+    assert (options["hotwords"], options["lm_weight"], text) == ({"ab": 0.1}, 0, "b")
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +57,15 @@ def test_tuning_runs_the_model_once_and_is_used_afterwards(demo_run, lm, tmp_pat
     greedy = ctcasr("evaluate", model, "decoder=greedy", "format=json").json()
     assert greedy == json.loads((demo_run / "results.json").read_bytes())["test"]
     assert ctcasr("evaluate", model, "format=json").json()["wer"] < greedy["wer"]
+
+    (tmp_path / "other.txt").write_text("quite other words")
+    ctcasr("lm", tmp_path / "other.txt", f"out={tmp_path}/other.arpa")
+    poor = "tune", model, f"decoder.lm={tmp_path}/other.arpa", "decoder.beam_size=2", "format=json"
+    assert ctcasr(*poor).json()["wer"] == tuned["wer"]
+    (tmp_path / "moved/decoder-lm.bin").write_text("damaged")
+    again = ctcasr(*poor).json()
+    assert (again["decoder"], again["lm_weight"]) == ("greedy", 0)
+    assert ctcasr("evaluate", model, "format=json").json() == greedy
 
 
 def test_what_tune_refuses(demo_run, lm, tmp_path):
