@@ -4,9 +4,8 @@ Nothing here knows of speech, and nothing outside knows how these work. ``docs/f
 what each gains, and a part that gains under a tenth of a step or of memory is not worth keeping.
 """
 
-from ctcasr.cpu.dropout import Dropout, seed_dropout
-from ctcasr.cpu.linear import Linear
+from ctcasr.cpu.dropout import seed_dropout
 from ctcasr.cpu.lstm import fused_bilstm
 from ctcasr.cpu.threading import Map, lanes, lanes_for
 
-__all__ = ["Dropout", "Linear", "Map", "fused_bilstm", "lanes", "lanes_for", "seed_dropout"]
+__all__ = ["Map", "fused_bilstm", "lanes", "lanes_for", "seed_dropout"]

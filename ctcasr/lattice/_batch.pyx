@@ -32,10 +32,8 @@ cdef extern from * nogil:
     """
     #if defined(__x86_64__)
     #define cpu_has(feature) __builtin_cpu_supports(feature)
-    #define cpu_is_amd() __builtin_cpu_is("amd")
     #else
     #define cpu_has(feature) 0
-    #define cpu_is_amd() 0
     #endif
     #define cpu_has_avx2() (cpu_has("avx2") && cpu_has("fma"))
     #define cpu_has_avx512() (cpu_has("avx512f") && cpu_has("avx512dq"))
@@ -43,7 +41,6 @@ cdef extern from * nogil:
     """
     bint cpu_has_avx2()
     bint cpu_has_avx512()
-    bint cpu_is_amd()
     Py_ssize_t take_next(Py_ssize_t* counter)
 
 
@@ -72,10 +69,6 @@ cdef const Kernel* float64_kernel
 def supported_instruction_sets():
     """The builds of the kernel that this CPU runs, the fastest first."""
     return ["avx512"] * cpu_has_avx512() + ["avx2"] * cpu_has_avx2() + ["portable"]
-
-
-def made_by_amd():
-    return cpu_is_amd()
 
 
 def use_kernels(float32, float64):

@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from ctcasr.cpu import lstm
-from ctcasr.cpu.linear import linear
 from ctcasr.lattice._batch import supported_instruction_sets
 from ctcasr.lattice.instruction_sets import VARIABLE
 from ctcasr.models.encoders.bidirectional import bidirectional
@@ -93,15 +92,6 @@ def test_arrays_that_do_not_fit_their_shape_are_refused(build):
     for shape in [(3, 2, 15), (-3, -2, 16), (0, 2, 16), (2**61 + 3, 2, 16)]:
         with pytest.raises((ValueError, OverflowError)):
             build.forward(shape, *arrays)
-
-
-def test_the_product_for_amds_cpus_is_a_linear_layers(monkeypatch):
-    monkeypatch.setattr("ctcasr.cpu.linear.made_by_amd", lambda: True)
-    reference, frames = nn.Linear(7, 12), layer(16, [5, 5, 5])[2]
-    ours, theirs = linear(frames, reference.weight, reference.bias), reference(frames)
-    torch.testing.assert_close(ours, theirs)
-    inputs, pull = [frames, *reference.parameters()], torch.randn_like(ours)
-    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, pull) for y in (ours, theirs)))
 
 
 def test_a_second_pass_doubles_every_gradient():

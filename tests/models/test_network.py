@@ -1,5 +1,4 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from torch import nn
 
 from ctcasr import InputError
 from ctcasr.audio.settings import FeatureSettings
-from ctcasr.cpu import Dropout, lstm, seed_dropout
+from ctcasr.cpu import lstm
 from ctcasr.devices import choose_device
 from ctcasr.models import load_model
 from ctcasr.models.network import ModelConfig, Network
@@ -135,14 +134,3 @@ def test_what_is_no_model(tmp_path, monkeypatch):
         load_model("runs")
     with pytest.raises(InputError, match="device=gpu is not available"):
         choose_device("gpu")
-
-
-def test_dropout_drops_its_share_keeps_the_mean_and_repeats():
-    def dropped():
-        seed_dropout(5, torch.device("cpu"))
-        return Dropout(0.2)(torch.ones(100_000))
-
-    assert dropped().unique().tolist() == pytest.approx([0, 1.25], abs=1e-4)
-    assert dropped().mean().item() == pytest.approx(1, abs=0.01)
-    assert ThreadPoolExecutor().submit(dropped).result().equal(dropped())
-    assert Dropout(0.2).eval()(torch.ones(100)).equal(torch.ones(100))

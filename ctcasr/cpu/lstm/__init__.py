@@ -14,7 +14,6 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from ctcasr.cpu.linear import linear
 from ctcasr.devices import is_being_exported
 from ctcasr.lattice.instruction_sets import chosen_instruction_set
 
@@ -41,7 +40,7 @@ def run(forward: nn.LSTM, backward: nn.LSTM, frames: Tensor, lengths: Tensor) ->
     inward, recurrent, bias = map(
         torch.cat, zip(_weights(forward), _weights(backward), strict=True)
     )
-    gates = linear(frames, inward, bias).float().contiguous()
+    gates = nn.functional.linear(frames, inward, bias).float().contiguous()
     return _Steps.apply(gates, recurrent, lengths.long().contiguous())
 
 

@@ -11,7 +11,6 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcasr import cpu
 from ctcasr.models.encoders.bidirectional import bidirectional
 from ctcasr.models.encoders.subsampling import Subsampling, padding_of
 from ctcasr.models.settings import BiLSTMSettings
@@ -21,8 +20,6 @@ _STORED_NAMES = {"forward_lstm.": "ahead.", "backward_lstm.": "back."}  # in mod
 
 class BiLSTM(nn.Module):
     """The default encoder, with the settings of ``BiLSTMSettings``."""
-
-    _runs_in_lanes = True
 
     def __init__(self, bands: int, **settings: Any) -> None:
         super().__init__()
@@ -51,7 +48,7 @@ class _Layer(nn.Module):
         self.norm = nn.LayerNorm(2 * hidden_size)
         self.forward_lstm = nn.LSTM(2 * hidden_size, hidden_size)
         self.backward_lstm = nn.LSTM(2 * hidden_size, hidden_size)
-        self.dropout = cpu.Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         self._register_state_dict_hook(_to_stored_names)
         self._register_load_state_dict_pre_hook(_from_stored_names)
 
@@ -67,9 +64,9 @@ class _Block(nn.Module):
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.mixing = nn.Conv2d(width, width, (kernel, 1), padding=(kernel // 2, 0), groups=width)
-        self.inner = cpu.Linear(width, 2 * width)
-        self.outer = cpu.Linear(2 * width, width)
-        self.dropout = cpu.Dropout(dropout)
+        self.inner = nn.Linear(width, 2 * width)
+        self.outer = nn.Linear(2 * width, width)
+        self.dropout = nn.Dropout(dropout)
 
     def forward(self, frames: Tensor, kept: Tensor) -> Tensor:
         normed = self.norm(frames) * kept

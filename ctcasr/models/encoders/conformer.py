@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcasr import cpu
 from ctcasr.models.encoders.subsampling import Subsampling, padding_of
 from ctcasr.models.settings import ConformerSettings
 
@@ -21,8 +20,6 @@ _LONGEST_PERIOD = 10_000  # about, in frames for each radian
 
 class Conformer(nn.Module):
     """With the settings of ``ConformerSettings``."""
-
-    _runs_in_lanes = True
 
     def __init__(self, bands: int, **settings: Any) -> None:
         super().__init__()
@@ -61,7 +58,7 @@ class _Layer(nn.Module):
         self.before, self.after = _feed_forward(size.width), _feed_forward(size.width)
         self.attention = _Attention(size.width, size.heads)
         self.convolution = _Convolution(size.width, size.kernel)
-        self.norm, self.dropout = nn.LayerNorm(size.width), cpu.Dropout(size.dropout)
+        self.norm, self.dropout = nn.LayerNorm(size.width), nn.Dropout(size.dropout)
 
     def forward(self, frames: Tensor, kept: Tensor, turns: tuple[Tensor, Tensor]) -> Tensor:
         frames = frames + self.dropout(self.before(frames)) / 2
@@ -71,7 +68,7 @@ class _Layer(nn.Module):
 
 
 def _feed_forward(width: int) -> nn.Module:
-    inner, outer = cpu.Linear(width, 4 * width), cpu.Linear(4 * width, width)
+    inner, outer = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
     return nn.Sequential(nn.LayerNorm(width), inner, nn.SiLU(), outer)
 
 
@@ -79,7 +76,7 @@ class _Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.norm, self._head = nn.LayerNorm(width), (heads, width // heads)
-        self.query, self.key, self.value, self.outer = (cpu.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.outer = (nn.Linear(width, width) for _ in range(4))
 
     def forward(self, frames: Tensor, kept: Tensor, turns: tuple[Tensor, Tensor]) -> Tensor:
         normed, shape = self.norm(frames), (frames.shape[0], frames.shape[1], *self._head)
@@ -100,9 +97,9 @@ class _Attention(nn.Module):
 class _Convolution(nn.Module):
     def __init__(self, width: int, kernel: int) -> None:
         super().__init__()
-        self.norm, self.inner = nn.LayerNorm(width), cpu.Linear(width, 2 * width)
+        self.norm, self.inner = nn.LayerNorm(width), nn.Linear(width, 2 * width)
         self.mixing = nn.Conv2d(width, width, (1, kernel), padding=(0, kernel // 2), groups=width)
-        self.second_norm, self.outer = nn.LayerNorm(width), cpu.Linear(width, width)
+        self.second_norm, self.outer = nn.LayerNorm(width), nn.Linear(width, width)
 
     def forward(self, frames: Tensor, kept: Tensor) -> Tensor:
         gated = functional.glu(self.inner(self.norm(frames))) * kept[:, :, None]

@@ -67,7 +67,6 @@ class Transfer(nn.Module):
             del backbone.layers[cached:]
         self.norm = backbone.norm if self.lstm is None else nn.Identity()
         del backbone.norm
-        self._runs_in_lanes = self.lstm is not None
         self.front_end = FrozenEncoder(backbone, cached, (config, extractor), self.lstm is not None)
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
