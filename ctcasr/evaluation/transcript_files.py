@@ -18,10 +18,12 @@ from ctcasr.text import without_sentence_marks
 from ctcasr.text_files import read_text
 
 _LAYOUTS = {
-    "trn": re.compile(r"(?P<text>.*?)\s*\((?P<id>[^()]+?)(?: -?\d{3,})?\)"),  # Sphinx adds a score
+    "trn": re.compile(r"(?P<text>.*?)\s*\((?P<id>[^()]+?)(?:\s+-[\d.]+)?\)"),
     "kaldi": re.compile(r"(?P<id>[^\t]+(?=\t)|\S+)\s*(?P<text>.*)"),
 }
 LAYOUTS = ("auto", "plain", *_LAYOUTS, *GATHERED)
+# Sphinx writes (id score). With no minus sign, only the references tell that from (take 2).
+_UNSIGNED_SCORE = re.compile(r"\s+[\d.]+$")
 _LIKE_AN_ID = re.compile(r"(?=\S*[\d_])\S+")
 _HEADER = re.compile(
     r"(id|utt\w*|path|audio|file\w*)\t(text|sentence|transcript\w*)", re.IGNORECASE
@@ -87,20 +89,25 @@ class TranscriptFile:
         return list(map(texts.get, names))
 
     def _renamed(self, names: list[str], utterances: Sequence[Utterance]) -> dict[str, str]:
-        """Tools change an id's case, put the speaker before it, or give the audio's path."""
+        """Tools change an id's case, add the speaker or a score, or give the audio's path."""
         known, owners = set(names), defaultdict(list)
         for name, each in zip(names, utterances, strict=True):
             speakers = [f"{each.speaker}-{name}"] if each.speaker else []
             for parts in map(_path_parts, filter(None, [name, each.audio, *speakers])):
                 owners[parts[-1]].append((parts, name))
-        renamed = dict(self.texts)
-        for name in [name for name in self.texts if name not in known]:
+
+        def fitting(name: str) -> set[str]:
             ours = _path_parts(name)
             # One path must end with the other.
             fits = {x for parts, x in owners[ours[-1]] if all(map(eq, parts[::-1], ours[::-1]))}
-            if not fits:  # If the references name no speakers, any may stand in front.
-                bare = name.casefold().partition("-")[2]
-                fits = {x for _, x in owners[bare] if x.casefold() == bare}
+            # If the references name no speakers, any may stand in front.
+            bare = name.casefold().partition("-")[2]
+            return fits or {x for _, x in owners[bare] if x.casefold() == bare}
+
+        renamed = dict(self.texts)
+        for name in [name for name in self.texts if name not in known]:
+            unscored = _UNSIGNED_SCORE.sub("", name)
+            fits = fitting(name) or {unscored} & known or fitting(unscored)
             if len(fits) == 1 and (owner := fits.pop()) not in renamed:
                 renamed[owner] = renamed.pop(name)
         return renamed

@@ -38,6 +38,14 @@ def test_every_layout_gives_jiwers_counts(tmp_path, ref, hyp):
     assert (figures["wer"], figures["utterances"]) == (100 * wanted.wer, 4)
 
 
+@pytest.mark.parametrize("ids", [("u1", "u2"), ("take 1", "take 2"), ("take 100", "take 200")])
+@pytest.mark.parametrize("scores", [("", ""), (" -7", " -42"), (" 0", " -4321"), (" 12", " 345")])
+def test_a_sphinx_score_of_any_size_is_no_part_of_the_id(tmp_path, ids, scores):
+    ref = f"a b ({ids[0]})\nc d ({ids[1]})"
+    hyp = f"c x ({ids[1]}{scores[1]})\na b ({ids[0]}{scores[0]})"
+    assert evaluate(tmp_path, ref, hyp).json()["wer"] == 25
+
+
 def test_a_missing_hypothesis_counts_and_is_named(tmp_path):
     finished = evaluate(tmp_path, "u1 a b\nu2 c", "u2 c")
     assert (finished.status, finished.json()["failed"], finished.json()["deletions"]) == (
