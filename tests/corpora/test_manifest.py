@@ -105,6 +105,11 @@ def test_phones_and_pronunciations(load_text):
     assert not load_text("audio,phones\na,n ow\n").timit_phones
 
 
+def test_words_that_differ_in_tone_keep_their_own_pronunciations(load_text):
+    [row] = load_text("audio,text,phones\na,Ma˥˩ ma˧˥,m a4 | m a2\n").train
+    assert row.pronunciations == (("ma˥˩", ("m", "a4")), ("ma˧˥", ("m", "a2")))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

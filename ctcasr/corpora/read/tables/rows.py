@@ -21,7 +21,7 @@ from ctcasr.corpora.read.tables.files import RowError
 from ctcasr.corpora.read.tables.times import Times
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError
-from ctcasr.text import are_timit_phones, lowercase_v1
+from ctcasr.text import Normalizer, are_timit_phones
 from ctcasr.text_files import read_text
 
 # Text that a spreadsheet would compute, unless an apostrophe is put before it.
@@ -195,7 +195,7 @@ def _phones(cell: str, text: str) -> tuple[tuple[str, ...], Pronunciations]:
     if len(groups) == 1 or not text:
         return phones, ()
     spoken = [group for group in groups if not {"h#", "pau", "sil"}.issuperset(group)]
-    words = lowercase_v1.normalize(text).split()
+    words = Normalizer()(text).split()
     if len(spoken) != len(words):
         raise RowError(
             f"'|' divides the phones into {len(spoken)} words, but the text has {len(words)} "
