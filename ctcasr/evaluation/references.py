@@ -78,7 +78,7 @@ class Scoring:
 
     def tokens(self, text: str) -> list[str]:
         if self.unit == "word":
-            return (self.normalizer.folding()(text) if self.settings.normalize else text).split()
+            return (self.normalizer.comparable(text) if self.settings.normalize else text).split()
         phones = text.split()
         if self.timit and self.settings.timit_phones == 39:
             phones = fold_timit(phones)

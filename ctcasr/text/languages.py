@@ -15,7 +15,7 @@ import regex
 from ctcasr.errors import needs_extra
 from ctcasr.text.confusables import skeleton
 
-_LONGEST_NUMBER = 15  # digits; a longer one is read out digit by digit
+LONGEST_NUMBER = 15  # digits; a longer one is read out digit by digit
 _ARABIC = regex.compile(r"\p{Arabic}")
 # The Arabic letters of which each language's keyboard has its own form.
 _FAMILIES = [
@@ -55,9 +55,12 @@ class Language:
         self.letters = {
             x for e in entries for x in gflanguages.parse(e.exemplar_chars.base.lower())
         }
+        self.alphabet = {  # the same, but with letters such as ch whole
+            x.strip("{}") for e in entries for x in e.exemplar_chars.base.lower().split()
+        }
         self._foreign = {x for e in entries for x in gflanguages.parse(e.exemplar_chars.auxiliary)}
-        samples = " ".join(str(x) for each in entries for _, x in each.sample_text.ListFields())
-        self.edge_apostrophes = bool(re.search(r"\w['’] ", samples))  # as in Maltese ta'
+        self.samples = " ".join(str(x) for e in entries for _, x in e.sample_text.ListFields())
+        self.edge_apostrophes = bool(re.search(r"\w['’] ", self.samples))  # as in Maltese ta'
 
     @staticmethod
     def _canonical(code: str) -> str:
@@ -81,25 +84,40 @@ class Language:
         """Whether a thousand is written 1 000."""
         return self._parsed("1\xa0000") == 1000 or self._parsed("1\u202f000") == 1000
 
+    def number_marks(self) -> tuple[str, str]:
+        """Its decimal mark with the digits 0 to 9, and the mark between their thousands."""
+        from babel import UnknownLocaleError, numbers
+
+        for locale in self._locales:
+            with suppress(UnknownLocaleError, ValueError):
+                return numbers.get_decimal_symbol(locale), numbers.get_group_symbol(locale)
+        return ".", ","
+
+    @property
+    def says_numbers(self) -> bool:
+        """If not, a warning says so once."""
+        if not self._engine:
+            self._warn_of_numbers  # noqa: B018
+        return bool(self._engine)
+
     @lru_cache(maxsize=10_000)  # noqa: B019 (a Language is kept for good anyway)
     def say(self, written: str) -> list[str]:
         """The ways to say digits and their separators, the cardinal first."""
-        if not self._engine:
-            self._warn_of_numbers  # noqa: B018
+        if not self.says_numbers:
             return [written]
         digits = "".join(str(unicodedata.digit(x, x)) for x in written)
         if not digits.isdecimal():
             if (number := self._parsed(digits)) is not None:
                 # In some languages, the rules say every fraction alike.
-                tenths = [self._spell(Decimal(x), "CARDINAL")[:1] for x in ("3.5", "3.7")]
+                tenths = [self.spell(Decimal(x), "CARDINAL")[:1] for x in ("3.5", "3.7")]
                 trusted = number == int(number) or tenths[0] != tenths[1]
-                return self._spell(number, "CARDINAL") * trusted or [written]
+                return self.spell(number, "CARDINAL") * trusted or [written]
             return [" ".join(self.say(group)[0] for group in re.findall(r"\d+", digits))]  # a date
-        one_by_one = " ".join(self._spell(int(digit), "CARDINAL")[0] for digit in digits)
-        if len(digits) > _LONGEST_NUMBER or digits[0] == "0":
+        one_by_one = " ".join(self.spell(int(digit), "CARDINAL")[0] for digit in digits)
+        if len(digits) > LONGEST_NUMBER or digits[0] == "0":
             return [one_by_one]
         cardinal, year, ordinal = (
-            self._spell(int(digits), x) for x in ("CARDINAL", "YEAR", "ORDINAL")
+            self.spell(int(digits), x) for x in ("CARDINAL", "YEAR", "ORDINAL")
         )
         return list(dict.fromkeys([*cardinal[:1], *year[:1], one_by_one, *cardinal, *ordinal]))
 
@@ -116,10 +134,10 @@ class Language:
         for locale in self._locales:
             with suppress(UnknownLocaleError, ValueError):
                 number = numbers.parse_decimal(plain, locale, strict=True)
-                return number if len(plain) <= 2 * _LONGEST_NUMBER else None
+                return number if len(plain) <= 2 * LONGEST_NUMBER else None
         return None
 
-    def _spell(self, number: Any, purpose: str) -> list[str]:
+    def spell(self, number: Any, purpose: str) -> list[str]:
         from unicode_rbnf import FormatPurpose
         from unicode_rbnf.engine import RbnfError
 

@@ -5,26 +5,31 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from ctcasr.errors import require
 from ctcasr.text import lowercase_v1
 from ctcasr.text.plain_lines import PlainLines
 
+if TYPE_CHECKING:
+    from ctcasr.text.unicode_v2 import UnicodeV2
+
 # Model folders record these names. A change to what one returns needs a new one.
-V1, V2, AS_WRITTEN = "lowercase-v1", "unicode-v2", "none"
+V1, V2, V3, AS_WRITTEN = "lowercase-v1", "unicode-v2", "unicode-v3", "none"
+LATEST = V3
 _BCP_47 = re.compile(r"[a-z]{2,3}(-[a-z\d]{1,8})*|x(-[a-z\d]{1,8})+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Normalizer:
-    version: str = V2
+    version: str = LATEST
     language: str | None = None  # a BCP 47 code
     letters: str = ""  # signs that are letters in the user's spelling, whatever Unicode says
 
     def __post_init__(self) -> None:
         require(
-            self.version in (V1, V2, AS_WRITTEN),
+            self.version in (V1, V2, V3, AS_WRITTEN),
             "normalization",
             "one that this ctcasr knows. Upgrade it",
         )
@@ -41,33 +46,45 @@ class Normalizer:
             return " ".join(text.split())
         return _quick_rules(self.version, self.language, self.letters)(text)
 
-    def readings(self, word: str) -> list[str]:
-        """Each way to say a written word, the usual one first. Only a number has several."""
-        if not (self.language and any(map(str.isdecimal, word))):
-            return [self.folding()(word)]
-        from ctcasr.text import unicode_v2
+    def comparable(self, text: str) -> str:
+        """The text as it is scored, by the latest rules whatever a model learnt with."""
+        if self.version == V1:  # Its models never learnt the signs that later versions keep.
+            text = self(text)
+        return _quick_rules(LATEST, self.language, self.letters)(text)
 
-        return list(dict.fromkeys(unicode_v2.readings(word, self.language, self.letters)))
+    def readings(self, word: str) -> list[str]:
+        """Each way to say or spell a written word, the usual one first."""
+        own = self.folding()
+        if not self.language or own.version == V1:
+            return [own(word)]
+        # The language may have been given to a model that learnt another spelling.
+        versions = (V2, V3) if own.version == V2 else (V3, V2)
+        rules = (_rules(version, self.language, self.letters) for version in versions)
+        return list(dict.fromkeys(way for each in rules for way in each.readings(word)))
 
     def folding(self) -> Normalizer:
         """Itself or, if it keeps text as written, the one that would not."""
-        return replace(self, version=V2) if self.version == AS_WRITTEN else self
+        return replace(self, version=LATEST) if self.version == AS_WRITTEN else self
 
     def in_language(self, language: str | None, letters: str | None = None) -> Normalizer:
         """The same but for what is given. The first version knows of neither."""
         if not (language or letters):
             return self
-        version = V2 if self.version == V1 else self.version
+        version = LATEST if self.version == V1 else self.version
         return Normalizer(version, language or self.language, letters or self.letters)
 
 
 @lru_cache(maxsize=64)
 def _quick_rules(version: str, language: str | None, letters: str) -> Callable[[str], str]:
-    if version == V1:
-        return PlainLines(lowercase_v1.normalize).normalize
-    from ctcasr.text import unicode_v2  # whose packages a model that only transcribes may lack
+    rules = lowercase_v1 if version == V1 else _rules(version, language, letters)
+    return PlainLines(rules.normalize).normalize
 
-    return PlainLines(partial(unicode_v2.normalize, code=language, letters=letters)).normalize
+
+@lru_cache(maxsize=64)
+def _rules(version: str, language: str | None, letters: str) -> UnicodeV2:
+    from ctcasr.text import unicode_v2, unicode_v3  # which need more than transcribing does
+
+    return {V2: unicode_v2.UnicodeV2, V3: unicode_v3.UnicodeV3}[version](language, letters)
 
 
 def without_sentence_marks(line: str) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 _BLOCKS = range(0x41, 0x2B0), range(0x400, 0x530), range(0x1E00, 0x1F00)
+_NEIGHBOURS = "zж"  # one of each script, which look like nothing in the other
 _PUNCTUATION = '.,!?;"-–—…«»“”„¿¡'
 
 
@@ -22,7 +23,7 @@ class PlainLines:
             x
             for block in _BLOCKS
             for x in map(chr, block)
-            if x.isalpha() and rules(f"a{x}a") == f"a{x.lower()}a"
+            if x.isalpha() and all(rules(y + x + y) == y + x.lower() + y for y in _NEIGHBOURS)
         )
         self._separators = {x for x in _PUNCTUATION if rules(f"a{x}a") == "a a"}
         run, apostrophe = f"[{letters} ]*", rf"(?<=\w)['’](?=[{letters}])"

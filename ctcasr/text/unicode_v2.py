@@ -43,55 +43,71 @@ _ATTACHED = r"[\p{L}\p{M}\p{N}\p{Co}_--\p{LB=ID}--\p{LB=SA}--\p{LB=CJ}--\p{LB=NS
 _NUMBER = regex.compile(rf"(?V1)(?<!{_ATTACHED}|\d[.,])(\d++(?:[.,٫٬]\d++)*+)(?!{_ATTACHED})")
 
 
-def normalize(text: str, code: str | None, letters: str) -> str:
-    """Lower-case words and ``[tags]``, in Unicode's composed form. docs/data.md has the rules."""
-    return next(readings(text, code, letters))
+class UnicodeV2:
+    """Stored models depend on what this returns. Later versions override its steps."""
+
+    def __init__(self, code: str | None, letters: str) -> None:
+        self.language = find_language(code) if code else None
+        self._edge_apostrophes = bool(self.language and self.language.edge_apostrophes)
+        # The user's own letters pass through the rules as private-use characters.
+        stand_ins = "".join(chr(_STAND_INS + place) for place in range(len(letters)))
+        self._hidden = str.maketrans(letters, stand_ins)
+        self._restored = str.maketrans(stand_ins, letters)
+
+    def normalize(self, text: str) -> str:
+        """Lower-case words and ``[tags]``, in composed form. docs/text.md has the rules."""
+        return next(self.readings(text))
+
+    def readings(self, text: str) -> Iterator[str]:
+        """The normalised text for each way to say its numbers, the usual one first."""
+        language = self.language
+        text = text.translate(self._hidden) if self._hidden else text
+        if "{" in text:  # sclite's { a / b }
+            text = _ALTERNATIVES.sub(r" \1 ", text)
+        text = self._cleaned(text)
+        if "<" in text or "(" in text:
+            text = _SENTENCE_MARK.sub(" ", text)
+            text = _OTHER_TAG.sub(lambda tag: f" [{tag[1] or tag[2]}] ", text)
+        ways = self._ways(text, language) if language else [[text]]
+        for parts in islice(product(*ways), _MOST_READINGS):
+            # Python lowers the dotted capital to an "i" with a second dot on top.
+            lowered = unicodedata.normalize("NFC", "".join(parts).replace("İ", "i").lower())
+            words = " ".join(
+                self._words(lowered.translate(language.folds) if language else lowered)
+            )
+            yield words.translate(self._restored) if self._restored else words
+
+    def _cleaned(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text if text.isascii() else _UNSEEN.sub("", text))
+
+    def _words(self, text: str) -> list[str]:
+        words = text.split()
+        # Most transcripts are only letters, with an apostrophe inside a word here and there.
+        if all(map(str.isalpha, " ".join(words).replace("'", " ").split(" "))):
+            return words
+        return _WORD_OR_TAG.findall(_unquoted(_GERSHAYIM.sub("״", text), self._edge_apostrophes))
+
+    def _ways(self, text: str, language: Language) -> Iterator[list[str]]:
+        """For each part of the text in turn, the ways to say it. Tags are in no language."""
+        for place, part in enumerate(_TAG.split(text)):
+            if place % 2:
+                yield [part]
+                continue
+            part = _CLOCK.sub(" ", part.replace("I", "ı") if "ı" in language.letters else part)
+            parts = _NUMBER.split(self._ungrouped(part, language))
+            for is_number, each in zip(cycle([False, True]), parts):
+                yield self._said(each, language) if is_number else [each]
+
+    def _ungrouped(self, text: str, language: Language) -> str:
+        if not language.groups_with_spaces:
+            return text
+        return _GROUPED.sub(lambda number: "".join(number[0].split()), text)
+
+    def _said(self, written: str, language: Language) -> list[str]:
+        return language.say(written)
 
 
-def readings(text: str, code: str | None, letters: str) -> Iterator[str]:
-    """The normalised text for each way to say its numbers, the usual one first."""
-    language = find_language(code) if code else None
-    # The user's own letters pass through the rules as private-use characters.
-    stand_ins = "".join(chr(_STAND_INS + place) for place in range(len(letters)))
-    text = text.translate(str.maketrans(letters, stand_ins)) if letters else text
-    if "{" in text:  # sclite's { a / b }
-        text = _ALTERNATIVES.sub(r" \1 ", text)
-    text = unicodedata.normalize("NFC", text if text.isascii() else _UNSEEN.sub("", text))
-    if "<" in text or "(" in text:
-        text = _OTHER_TAG.sub(lambda tag: f" [{tag[1] or tag[2]}] ", _SENTENCE_MARK.sub(" ", text))
-    for parts in islice(
-        product(*(_ways(text, language) if language else [[text]])), _MOST_READINGS
-    ):
-        # Python lowers the dotted capital to an "i" with a second dot on top.
-        lowered = unicodedata.normalize("NFC", "".join(parts).replace("İ", "i").lower())
-        words = " ".join(
-            _words(lowered.translate(language.folds) if language else lowered, language)
-        )
-        yield words.translate(str.maketrans(stand_ins, letters)) if letters else words
-
-
-def _words(text: str, language: Language | None) -> list[str]:
-    words = text.split()
-    # Most transcripts are only letters, with an apostrophe inside a word here and there.
-    if all(map(str.isalpha, " ".join(words).replace("'", " ").split(" "))):
-        return words
-    return _WORD_OR_TAG.findall(_unquoted(_GERSHAYIM.sub("״", text), language))
-
-
-def _ways(text: str, language: Language) -> Iterator[list[str]]:
-    """For each part of the text in turn, the ways to say it. Tags are in no language."""
-    for place, part in enumerate(_TAG.split(text)):
-        if place % 2:
-            yield [part]
-            continue
-        part = _CLOCK.sub(" ", part.replace("I", "ı") if "ı" in language.letters else part)
-        if language.groups_with_spaces:
-            part = _GROUPED.sub(lambda number: "".join(number[0].split()), part)
-        for is_number, each in zip(cycle([False, True]), _NUMBER.split(part)):
-            yield language.say(each) if is_number else [each]
-
-
-def _unquoted(text: str, language: Language | None) -> str:
+def _unquoted(text: str, edge_apostrophes: bool) -> str:
     """With one kind of apostrophe, and without those that pair up as quotation marks."""
     marks = [found.start() for found in _APOSTROPHE.finditer(text)]
     if not marks:
@@ -101,7 +117,7 @@ def _unquoted(text: str, language: Language | None) -> str:
         characters[place] = "'"
         before, after = _AFTER_WORD.match(text, place), _WORD_START.match(text, place + 1)
         if after and not before:
-            if text[place] in "‘`" or not (language and language.edge_apostrophes):
+            if text[place] in "‘`" or not edge_apostrophes:
                 opened.append(place)
         elif not after and opened:
             characters[opened.pop()] = characters[place] = " "

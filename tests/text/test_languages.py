@@ -1,4 +1,4 @@
-"""The normalisation ``unicode-v2``, alone and for a language."""
+"""The normalisations ``unicode-v2`` and ``unicode-v3``, alone and for a language."""
 
 import json
 import re
@@ -13,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctcasr import InputError, Recognizer, Utterance
+from ctcasr.corpora.audit.spelling import changes
+from ctcasr.evaluation.references import Scoring, ScoringSettings
 from ctcasr.text import Normalizer, languages
 
 gflanguages = pytest.importorskip("gflanguages")
@@ -64,11 +66,76 @@ gflanguages = pytest.importorskip("gflanguages")
     ],
 )
 def test_the_rules(language, written, expected):
-    assert Normalizer(language=language)(written) == expected
+    for version in ("unicode-v2", "unicode-v3"):
+        assert Normalizer(version, language)(written) == expected
+
+
+# The language, what is written, and what unicode-v3 and unicode-v2 make of it.
+SPELLINGS = [
+    ("de", "10 000", "zehntausend", "zehn null null null"),
+    ("es", "2 500", "dos mil quinientos", "dos quinientos"),
+    ("en", "10 000", "ten thousand", "ten zero zero zero"),
+    ("en", "5\u202f100", "five thousand one hundred", "five one hundred"),
+    ("de-CH", "10’000", "zehntausend", "zehn'null null null"),
+    ("fr", "10.000", "dix mille", "dix"),
+    ("hi", "100,000", "एक लाख", "एक सौ शून्य शून्य शून्य"),
+    ("en", "3.0", "three point zero", "three"),
+    ("de", "1.000,00", "eintausend komma null null", "eintausend"),
+    ("th", "๓.๐", "สามจุดศูนย์", "สาม"),
+    ("zh", "３．５", "三点五", "三 五"),
+    ("bn", "১,০০০", "1000", "১ ০০০"),
+    (None, "٣ ３ ३", "3 3 3", "٣ ３ ३"),
+    (None, "ｆｕｌｌ ﬁn ｺｰﾋｰ ﻻ كتـاب", "full fin コーヒー لا كتاب", "ｆｕｌｌ ﬁn ｺｰﾋｰ ﻻ كتـاب"),
+    (None, "น\u0e4d\u0e32 അവന\u0d4d\u200d", "นำ അവൻ", "น\u0e4d\u0e32 അവന\u0d4d\u200d"),
+    (None, "девʼять צ'יפס σ᾽το", "дев'ять צ׳יפס σ'το", "девʼять צ'יפס σ το"),
+    ("uk", "9 ‘девʼять’ iPhoneʼом", "дев'ять дев'ять iphone'ом", "девʼять девʼять iphoneʼом"),
+    ("en", "donʼt Hawaiʻi", "don't hawai'i", "donʼt hawaiʻi"),
+    ("haw", "‘ōlelo Hawai'i", "ʻōlelo hawaiʻi", "'ōlelo hawai'i"),
+    ("nv", "'ádin ła'", "ʼádin łaʼ", "ádin ła"),
+    ("uz", "'o‘zbek ma’no'", "oʻzbek maʼno", "o'zbek ma'no"),
+    ("uk", "кiт Hаш ok", "кіт наш ok", "кiт hаш ok"),
+    ("el", "λoγος", "λογος", "λoγος"),
+    ("ce", "цIа", "цӏа", "цiа"),
+]
+
+
+@pytest.mark.parametrize(("language", "written", "latest", "released"), SPELLINGS)
+def test_a_number_or_letter_has_one_spelling(language, written, latest, released):
+    assert Normalizer(language=language)(written) == latest
+    assert Normalizer("unicode-v2", language)(written) == released
+
+
+@pytest.mark.parametrize("version", ["lowercase-v1", "unicode-v2", "unicode-v3", "none"])
+def test_no_models_score_counts_a_spelling_as_an_error(version):
+    for language, written, latest, _ in SPELLINGS:
+        if version != "lowercase-v1" or (language is None and "᾽" not in written):
+            scoring = Scoring("word", ScoringSettings(), normalizer=Normalizer(version, language))
+            assert scoring.pair(Utterance("a", "", written), latest) == (latest.split(),) * 2
+
+
+def test_a_model_is_not_scored_on_signs_that_its_version_drops():
+    assert Normalizer("lowercase-v1").comparable("dogs' ma˥˩") == "dogs ma"
+
+
+@pytest.mark.parametrize(
+    "how", [{}, {"language": "ka"}, {"language": "en-fonipa"}, {"language": "en", "letters": "ʼ"}]
+)
+def test_the_mark_of_an_ejective_stays_a_letter(how):
+    assert Normalizer(**how)("ʼakʼa tʼ k'a") == "ʼakʼa tʼ k'a"
+
+
+def test_check_tells_a_rewritten_digit_from_a_spoken_one():
+    found = [changes(["۳"], Normalizer(language=x))[0]["change"] for x in (None, "fa")]
+    assert found == ["digits are written as 0 to 9", "digits are said in words"]
+
+
+def test_a_word_may_be_aligned_in_either_versions_spelling():
+    assert Normalizer(language="haw").readings("Hawai'i") == ["hawaiʻi", "hawai'i"]
+    assert Normalizer("unicode-v2", "en").readings("3.0") == ["three", "three point zero"]
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.text() | st.text("aIİ·'‘’ [](<>)-:1\u0301\u200c\u200d\u00ad˥՞"))
+@given(st.text() | st.text("aIİ·'‘’ [](<>)-:1\u0301\u200c\u200d\u00ad˥՞ʼжצ′ﬁـ٣"))
 def test_it_is_stable_and_indifferent_to_composition(text):
     once = Normalizer()(text)
     assert Normalizer()(once) == once
@@ -82,9 +149,9 @@ def test_real_sentences_of_hundreds_of_languages_keep_every_letter_and_word():
         for word in entry.sample_text.tester.split():
             lowered = unicodedata.normalize("NFC", word.replace("İ", "i").lower())
             if all(unicodedata.category(x)[0] in "LM" for x in lowered) and lowered[0].isalpha():
-                assert Normalizer()(word) == re.sub("[\u180b-\u180f\ufe00-\ufe0f]", "", lowered), (
-                    code
-                )
+                kept = re.sub("[\u180b-\u180f\ufe00-\ufe0f]", "", lowered)
+                assert Normalizer("unicode-v2")(word) == kept, code
+                assert len(Normalizer()(word).split()) == 1, code
         tried += bool(entry.sample_text.tester)
     assert tried > 400
 

@@ -1,10 +1,11 @@
 import random
-from functools import partial
 
 import pytest
 
-from ctcasr.text import lowercase_v1, unicode_v2
+from ctcasr.text import lowercase_v1
 from ctcasr.text.plain_lines import PlainLines
+from ctcasr.text.unicode_v2 import UnicodeV2
+from ctcasr.text.unicode_v3 import UnicodeV3
 
 pytest.importorskip("gflanguages")
 
@@ -14,9 +15,10 @@ pytest.importorskip("gflanguages")
     [
         lowercase_v1.normalize,
         *(
-            partial(unicode_v2.normalize, code=code, letters=letters)
-            for code, letters in [(None, ""), (None, "’?A"), ("tr", ""), ("ro", "")]
+            UnicodeV3(code, letters).normalize
+            for code, letters in [(None, "’?A"), *((x, "") for x in (None, "tr", "uk", "uz"))]
         ),
+        UnicodeV2("ro", "").normalize,
     ],
 )
 def test_the_quick_way_gives_what_the_rules_give(rules):

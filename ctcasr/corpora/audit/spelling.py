@@ -26,6 +26,10 @@ def changes(texts: Sequence[str], normalizer: Normalizer) -> list[dict[str, Any]
                 character.lower() in normal or character in "Iİ"
             ):
                 kind = "capitals are lowered"
+            elif (
+                character.isdecimal() and not character.isascii() and f"{int(character)}" in normal
+            ):
+                kind = "digits are written as 0 to 9"
             elif character.isdecimal():
                 kind = "digits are said in words"
             else:
