@@ -33,11 +33,18 @@ class DraftSettings(ModelSettings):
         "of a sheet's rows; confidence: the least sure first",
         choices=("time", "confidence"),
     )
+    tier: str | None = setting(
+        None, "the tier's name; null: transcription in eaf, and words in textgrid"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.order == "time" or self.format in SHEETS, "format", "csv or xlsx for order=")
         require(bool(self.out) or self.format != "xlsx", "out", "given, as in out=drafts.xlsx")
+        if self.tier is not None:
+            has_tiers = self.format in FORMATS and FORMATS[self.format].has_tiers
+            require(has_tiers, "format", "eaf or textgrid for tier=")
+            require(bool(self.tier.strip()), "tier", "a name, as in tier=tx@ana")
 
 
 class Drafts:
@@ -89,6 +96,8 @@ class Drafts:
         if self._settings.format in SHEETS:
             self._rows[recording.path] = list(sheet_rows(recording))
             return
+        folder = self._files[place].path.parent if self._files else None
+        recording = recording._replace(tier=self._settings.tier, folder=folder)
         text = FORMATS[self._settings.format].write(recording)
         if self._files:
             self._files[place].write(text.encode(errors="surrogateescape"))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from datetime import datetime, timezone
-from mimetypes import guess_type
 from pathlib import Path
+from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ctcasr.corpora.read.annotations.tiers import WORD_TIMES
+from ctcasr.corpora.read.annotations.document import WORD_TIMES
 from ctcasr.recognition.segments import draft_segments
 from ctcasr.recognition.subtitles import spaced
 from ctcasr.recognition.transcript import Transcript
@@ -20,18 +21,33 @@ _SCHEMA = {
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
 }
 _UTTERANCES, _INSIDE = "transcription", "Included_In"
+# ELAN chooses its player by its own few types, and calls any other sound "audio/*".
+_MIME_TYPES = {".wav": "audio/x-wav", ".mp4": "video/mp4", ".mov": "video/quicktime"}
+_MIME_TYPES |= dict.fromkeys((".mpg", ".mpeg"), "video/mpeg")
+_MIME_TYPES |= dict.fromkeys((".3gp", ".avi", ".flv", ".m4v", ".mkv", ".webm", ".wmv"), "video/*")
 
 
-def eaf(audio: str, channels: Sequence[Transcript], *, picked: bool, with_words: bool) -> str:
-    """A tier of utterances for each channel and, ``with_words``, one of their words below it."""
+def eaf(
+    audio: str,
+    channels: Sequence[Transcript],
+    *,
+    picked: bool,
+    with_words: bool,
+    tier_name: str | None = None,
+    folder: Path | None = None,
+) -> str:
+    """A tier of utterances for each channel and, ``with_words``, one of their words below it.
+
+    ``folder`` is where the document will lie, if that is known.
+    """
+    tier_name = _NOT_XML.sub("\ufffd", tier_name or _UTTERANCES)
     now = datetime.now(timezone.utc).isoformat(timespec="seconds")
     document = Element(
         "ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR="ctcasr", DATE=now, FORMAT="3.0", VERSION="3.0"
     )
     header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-    if (path := Path(audio).absolute()).is_file():
-        kind = "audio/x-wav" if path.suffix.lower() == ".wav" else guess_type(path)[0] or "audio/*"
-        SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=path.as_uri(), MIME_TYPE=kind)
+    if Path(audio).is_file():
+        SubElement(header, "MEDIA_DESCRIPTOR", _media_descriptor(Path(audio), folder))
     order, times = SubElement(document, "TIME_ORDER"), list[int]()
 
     def annotate(tier: Element, start: float, end: float, text: str) -> None:
@@ -47,7 +63,7 @@ def eaf(audio: str, channels: Sequence[Transcript], *, picked: bool, with_words:
 
     for transcript in channels:
         suffix = f"@channel{transcript.channel}" * picked
-        name, segments = _UTTERANCES + suffix, list(draft_segments(transcript))
+        name, segments = tier_name + suffix, list(draft_segments(transcript))
         tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF=_UTTERANCES, TIER_ID=name)
         for start, end, words in segments:
             annotate(tier, start, end, spaced(words))
@@ -57,7 +73,7 @@ def eaf(audio: str, channels: Sequence[Transcript], *, picked: bool, with_words:
                 "TIER",
                 LINGUISTIC_TYPE_REF=WORD_TIMES,
                 PARENT_REF=name,
-                TIER_ID=f"words{suffix}",
+                TIER_ID=_words_tier(tier_name) + suffix,
             )
             for word in (each for each in transcript.words if each.end > each.start):
                 annotate(tier, word.start, word.end, word.word)
@@ -79,3 +95,31 @@ def eaf(audio: str, channels: Sequence[Transcript], *, picked: bool, with_words:
         )
     indent(document, "    ")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(document, "unicode")}\n'
+
+
+def _words_tier(parent: str) -> str:
+    """Below tx@ana lies words@ana, as ELAN's users name a speaker's tiers."""
+    kind, at, speaker = parent.partition("@")
+    return ("word-times" if kind.casefold() == "words" else "words") + at + speaker
+
+
+def _media_descriptor(audio: Path, folder: Path | None) -> dict[str, str]:
+    """ELAN's links are paths with forward slashes. It would take "%20" for part of a name."""
+    audio = audio.parent.resolve() / audio.name
+    absolute = _link(audio)
+    descriptor = {
+        "MEDIA_URL": f"file:{absolute}"
+        if absolute[:2] == "//"
+        else f"file:///{absolute.lstrip('/')}",
+        "MIME_TYPE": _MIME_TYPES.get(audio.suffix.lower(), "audio/*"),
+    }
+    if folder is not None and (folder := folder.resolve()).anchor == audio.anchor:
+        relative = _link(Path(os.path.relpath(audio, folder)))
+        descriptor["RELATIVE_MEDIA_URL"] = relative if relative[:3] == "../" else f"./{relative}"
+    return descriptor
+
+
+def _link(path: Path) -> str:
+    """A name that such a link cannot hold is escaped, so that at least training finds it."""
+    link = path.as_posix()
+    return quote(os.fsencode(link), "/:") if "\\" in link or _NOT_XML.search(link) else link

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
+from ctcasr.corpora.read.annotations.trigraphs import as_literal
 from ctcasr.recognition.elan import eaf
 from ctcasr.recognition.segments import draft_segments, training_segments
 from ctcasr.recognition.subtitles import spaced, srt, vtt
@@ -20,6 +21,8 @@ class Transcribed(NamedTuple):
     channels: Sequence[Transcript]
     picked: bool = False  # they are single channels, and not the mix
     aligned: bool = False  # the words were given, so it is their times that are new
+    tier: str | None = None  # its name, in formats that have tiers; None for the format's own
+    folder: Path | None = None  # where its file will lie, if that is known
 
 
 class Format(NamedTuple):
@@ -27,6 +30,7 @@ class Format(NamedTuple):
     write: Callable[[Transcribed], str]
     joins: bool  # several recordings' texts in a row make one file
     is_live: bool = False  # and so do a stream's utterances
+    has_tiers: bool = False
 
 
 def _text(recording: Transcribed) -> str:
@@ -57,15 +61,20 @@ def _textgrid(recording: Transcribed) -> str:
     lines += ["tiers? <exists>", f"size = {len(recording.channels)}", "item []:"]
     for tier, transcript in enumerate(recording.channels, 1):
         intervals = list(_intervals(transcript.words, duration))
-        name = f"words {transcript.channel}" if len(recording.channels) > 1 else "words"
-        head = ['class = "IntervalTier"', f'name = "{name}"', *span]
+        name = recording.tier or "words"
+        if len(recording.channels) > 1:
+            name += f" {transcript.channel}"
+        head = ['class = "IntervalTier"', f"name = {_praat_text(name)}", *span]
         lines += [f"    item [{tier}]:", *(" " * 8 + line for line in head)]
         lines.append(f"        intervals: size = {len(intervals)}")
         for number, (start, end, text) in enumerate(intervals, 1):
-            quoted = text.replace('"', '""')
-            fields = f"xmin = {start:.6f}", f"xmax = {end:.6f}", f'text = "{quoted}"'
+            fields = f"xmin = {start:.6f}", f"xmax = {end:.6f}", f"text = {_praat_text(text)}"
             lines += [f"        intervals [{number}]:", *(" " * 12 + line for line in fields)]
     return "\n".join(lines) + "\n"
+
+
+def _praat_text(text: str) -> str:
+    return '"' + as_literal(text).replace('"', '""') + '"'
 
 
 def _intervals(words: Sequence[Word], duration: float) -> Iterator[tuple[float, float, str]]:
@@ -91,7 +100,12 @@ def _intervals(words: Sequence[Word], duration: float) -> Iterator[tuple[float, 
 
 def _eaf(recording: Transcribed) -> str:
     return eaf(
-        recording.path, recording.channels, picked=recording.picked, with_words=recording.aligned
+        recording.path,
+        recording.channels,
+        picked=recording.picked,
+        with_words=recording.aligned,
+        tier_name=recording.tier,
+        folder=recording.folder,
     )
 
 
@@ -118,7 +132,7 @@ FORMATS = {
     "srt": Format(".srt", lambda recording: srt(recording.channels), joins=False),
     "vtt": Format(".vtt", lambda recording: vtt(recording.channels), joins=False),
     "ctm": Format(".ctm", _ctm, joins=True, is_live=True),
-    "textgrid": Format(".TextGrid", _textgrid, joins=False),
-    "eaf": Format(".eaf", _eaf, joins=False),
+    "textgrid": Format(".TextGrid", _textgrid, joins=False, has_tiers=True),
+    "eaf": Format(".eaf", _eaf, joins=False, has_tiers=True),
     "manifest": Format(".jsonl", _manifest, joins=True),
 }

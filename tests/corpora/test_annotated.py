@@ -1,7 +1,6 @@
 """Recordings beside ELAN, Praat and subtitle files."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,8 +9,6 @@ from ctcasr import InputError, load_corpus
 from ctcasr.recognition import Transcript, Word
 from ctcasr.recognition.formats import FORMATS, Transcribed
 
-pytest.importorskip("pympi")
-pytest.importorskip("pysubs2")
 TIMES = {1: 1000, 2: 3000, 3: 2500, 4: 5000, 5: None, 6: 2000}
 
 
@@ -180,12 +177,6 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, name, content, says):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}.*{says}"):
         listed(tmp_path)
-
-
-def test_a_missing_package_is_named(interlinear, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pympi", None)
-    with pytest.raises(InputError, match="pip install pympi-ling"):
-        listed(interlinear)
 
 
 @pytest.mark.parametrize("aligned", [False, True])

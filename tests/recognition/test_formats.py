@@ -95,7 +95,8 @@ def test_textgrid_tiles_the_recording_and_loses_no_word(tmp_path):
     (tmp_path / "a").write_text(written("textgrid", Transcript("", words, 9.0)), encoding="utf-8")
     grid = textgrid.openTextgrid(tmp_path / "a", includeEmptyIntervals=True)
     entries = grid.getTier("words").entries
-    assert " ".join(entry.label for entry in entries).split() == [word.word for word in words]
+    labels = " ".join(entry.label for entry in entries).replace(r"\bs", "\\")  # as Praat shows it
+    assert labels.split() == [word.word for word in words]
     assert (entries[0].start, entries[1][:2], entries[-1].end) == (0, (0.5, 0.75), 9)
     assert all(a.end == b.start for a, b in pairwise(entries))
 

@@ -14,3 +14,16 @@ Save as text file: "long-utf16.TextGrid"
 Save as short text file: "short-utf16.TextGrid"
 Text writing preferences: "UTF-8"
 Save as text file: "long-utf8.TextGrid"
+Save as chronological text file: "chronological.TextGrid"
+
+# Every backslash and two ASCII characters that Praat turns into something else
+writeFile: "trigraphs.tsv", ""
+for first from 32 to 126
+    for second from 32 to 126
+        typed$ = "\" + unicode$(first) + unicode$(second)
+        shown$ = backslashTrigraphsToUnicode$(typed$)
+        if shown$ <> typed$
+            appendFileLine: "trigraphs.tsv", typed$, tab$, shown$
+        endif
+    endfor
+endfor
