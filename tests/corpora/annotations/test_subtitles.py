@@ -42,6 +42,7 @@ def in_turn(*texts):
         ("<rt>not</rt> ruby", "not ruby", None),
         ("<span lang='x'>un</span>known</i>", "unknown", None),
         ("&lt;i&gt; &amp;amp; &eacute;&#233;&#xE9;&nbsp;R&D", "<i> &amp; ééé R&D", None),
+        pytest.param(f"a&#{'9' * 5000};", "a\ufffd", None, id="beyond Unicode"),
         ("a < b\nI <3 it", "a < b I <3 it", None),
         ("<v.loud\tAna  &amp; Bo >a\n<i>b</i>", "a b", "Ana & Bo"),
         ("<v Ana>a</v> <v Ana>b</v>", "a b", "Ana"),

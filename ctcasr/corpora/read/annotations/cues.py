@@ -57,7 +57,7 @@ def parse_cue(start: float, end: float, payload: str, *, is_webvtt: bool) -> Cue
             for number, text in enumerate(token.split("\n")):
                 if number:
                     lines.append(Line())
-                lines[-1].text += html.unescape(text) if is_webvtt else text
+                lines[-1].text += _unescaped(text) if is_webvtt else text
                 if text.strip():
                     lines[-1].voices.add(spans.voice)
     for line in lines:
@@ -66,6 +66,11 @@ def parse_cue(start: float, end: float, payload: str, *, is_webvtt: bool) -> Cue
     if " " in cue.text and (found := _HIGHLIGHTED_WORD.search(payload)):
         return cue._replace(highlight=len(tags.sub("", payload[: found.start()]).split()))
     return cue
+
+
+def _unescaped(text: str) -> str:
+    """A number beyond Unicode is U+FFFD, and ``html`` would fail on a very long one."""
+    return html.unescape(re.sub(r"&#\d{100,};?", "\ufffd", text))
 
 
 def _with_lower_name(tag: str) -> str:
@@ -103,5 +108,5 @@ class _OpenSpans:
         elif name == "rt" and current.name == "ruby":
             self._stack.append(_Span(name, current.voice, True))
         elif name in _SPANS:
-            voice = (html.unescape(annotation) or None) if name == "v" else current.voice
+            voice = (_unescaped(annotation) or None) if name == "v" else current.voice
             self._stack.append(_Span(name, voice, current.in_ruby_text))
