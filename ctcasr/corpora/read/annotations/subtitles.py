@@ -90,7 +90,7 @@ def _seconds(time: str) -> float:
     return (1000 * whole + int(fraction.ljust(3, "0"))) / 1000
 
 
-def _without_next_number(lines: Sequence[str]) -> Sequence[str]:
+def _without_next_number(lines: list[str]) -> list[str]:
     """A cue's number touches its timings or stands alone. Other numbers are text."""
     last = max((place for place, line in enumerate(lines) if line.strip()), default=None)
     if last is None or not _NUMBER.fullmatch(lines[last]):
