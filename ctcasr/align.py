@@ -19,8 +19,8 @@ from ctcasr.cli.recordings import chosen_channels, find_recordings
 from ctcasr.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.recognition import Decoder
-from ctcasr.recognition.formats import FORMATS, Transcribed
-from ctcasr.recognition.sheets import SHEETS
+from ctcasr.recognition.writers.formats import FORMATS, Transcribed
+from ctcasr.recognition.writers.sheets import SHEETS
 from ctcasr.recognizer import Recognizer
 from ctcasr.settings import setting
 from ctcasr.text_files import read_text

@@ -29,14 +29,14 @@ from ctcasr.evaluation import (
 from ctcasr.models import AcousticModel, LogProbs, load_model
 from ctcasr.models.steps import Stepper
 from ctcasr.progress import Progress, silent
-from ctcasr.recognition.alignment import MAX_HOURS, align_words
+from ctcasr.recognition.alignment.aligner import MAX_HOURS, align_words
+from ctcasr.recognition.alignment.writing import WordTokenizer, written_words
 from ctcasr.recognition.decoders import Decoder, load_decoder
-from ctcasr.recognition.endpoints import MAX_SECONDS, PAUSE, Endpointing
 from ctcasr.recognition.inference import Segment, chunks_of, infer, joined
-from ctcasr.recognition.stream import Stream
+from ctcasr.recognition.streaming.endpoints import MAX_SECONDS, PAUSE, Endpointing
+from ctcasr.recognition.streaming.stream import Stream
 from ctcasr.recognition.timing import timed_words, within
 from ctcasr.recognition.transcript import Transcript, Word
-from ctcasr.recognition.writing import WordTokenizer, written_words
 
 if TYPE_CHECKING:
     import torch

@@ -27,9 +27,9 @@ from ctcasr.cli.recordings import chosen_channels, find_recordings
 from ctcasr.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.recognition import DecoderSettings, Transcript, load_decoder
-from ctcasr.recognition.endpoints import PAUSE, PAUSES
-from ctcasr.recognition.formats import FORMATS, Transcribed
-from ctcasr.recognition.sheets import SHEETS
+from ctcasr.recognition.streaming.endpoints import PAUSE, PAUSES
+from ctcasr.recognition.writers.formats import FORMATS, Transcribed
+from ctcasr.recognition.writers.sheets import SHEETS
 from ctcasr.recognizer import Recognizer
 from ctcasr.settings import section, setting
 

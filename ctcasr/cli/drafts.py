@@ -15,8 +15,8 @@ from ctcasr.cli.recordings import Named, result_files
 from ctcasr.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.ledger import Output
-from ctcasr.recognition.formats import FORMATS, Transcribed
-from ctcasr.recognition.sheets import SHEETS, Row, require_writer, sheet, sheet_rows
+from ctcasr.recognition.writers.formats import FORMATS, Transcribed
+from ctcasr.recognition.writers.sheets import SHEETS, Row, require_writer, sheet, sheet_rows
 from ctcasr.settings import setting
 
 _log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ from ctcasr.evaluation.outputs import model_outputs
 from ctcasr.lattice import forced_align
 from ctcasr.models import AcousticModel, LogProbs
 from ctcasr.progress import Progress
+from ctcasr.recognition.alignment.writing import WordTokenizer
 from ctcasr.recognition.inference import joined
-from ctcasr.recognition.writing import WordTokenizer
 from ctcasr.scoring.alignment import align_tokens
 from ctcasr.text import Normalizer
 

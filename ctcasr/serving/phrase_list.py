@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
 from ctcasr.recognition import Decoder
-from ctcasr.recognition.writing import WordTokenizer
+from ctcasr.recognition.alignment.writing import WordTokenizer
 
 UNKNOWN = "[unk]"
 _MOST_CHARACTERS = 100_000

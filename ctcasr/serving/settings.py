@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ctcasr.audio.io.reading import SAMPLE_RATES
-from ctcasr.recognition.endpoints import PAUSE, PAUSES
+from ctcasr.recognition.streaming.endpoints import PAUSE, PAUSES
 from ctcasr.settings import Settings, setting
 
 

@@ -15,8 +15,8 @@ from commands import TINY, ctcasr, write_manifest
 
 from ctcasr import InputError, Recognizer, load_corpus
 from ctcasr.recognition import Transcript, Word
-from ctcasr.recognition.formats import Transcribed
-from ctcasr.recognition.sheets import sheet, sheet_rows
+from ctcasr.recognition.writers.formats import Transcribed
+from ctcasr.recognition.writers.sheets import sheet, sheet_rows
 from ctcasr.training.run import forecast
 
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")

@@ -7,7 +7,7 @@ import pytest
 
 from ctcasr import InputError, load_corpus
 from ctcasr.recognition import Transcript, Word
-from ctcasr.recognition.formats import FORMATS, Transcribed
+from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 
 TIMES = {1: 1000, 2: 3000, 3: 2500, 4: 5000, 5: None, 6: 2000}
 

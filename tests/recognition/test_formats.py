@@ -12,7 +12,7 @@ import webvtt
 from praatio import textgrid
 
 from ctcasr.recognition import Transcript, Word
-from ctcasr.recognition.formats import FORMATS, Transcribed
+from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 
 AWKWARD = ["<i>", "a&amp;b", "-->", r"{\an8}", 'say"so"', "</b>"]
 

@@ -10,7 +10,7 @@ from commands import TINY_SETTINGS, ctcasr, weights, write_manifest
 
 from ctcasr import InputError, Trainer, ctc_loss, wildcard_ctc_loss
 from ctcasr.models import load_model
-from ctcasr.recognition import alignment
+from ctcasr.recognition.alignment import aligner
 from ctcasr.training import objective
 
 
@@ -68,8 +68,8 @@ def test_priors_follow_the_outputs_and_go_with_the_model(
     onward_run = Trainer(settings=onward | {"out": tmp_path / "on"}).fit()
     assert load_model(onward_run.folder).label_priors is None
 
-    seen, time_labels = [], alignment._time_labels
-    monkeypatch.setattr(alignment, "_time_labels", lambda *x: seen.append(x[0]) or time_labels(*x))
+    seen, time_labels = [], aligner._time_labels
+    monkeypatch.setattr(aligner, "_time_labels", lambda *x: seen.append(x[0]) or time_labels(*x))
     with pytest.warns(UserWarning, match="Line 1|not in the text"):
         run.recognizer.align(said.read(16000), said.text * 9, 16000)
     expected = torch.log_softmax(torch.tensor(log_probs - model.label_priors), 1)

@@ -11,7 +11,7 @@ from commands import ctcasr
 from ctcasr import InputError
 from ctcasr.corpora.read.annotations.tiers import read_document
 from ctcasr.recognition import Transcript, Word
-from ctcasr.recognition.formats import FORMATS, Transcribed
+from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 
 SAID = [Transcript("one", [Word("one", 0.5, 1, 0.9)], 2)]
 

@@ -9,7 +9,7 @@ from ctcasr import InputError
 from ctcasr.corpora.read.annotations.tiers import read_document
 from ctcasr.corpora.read.annotations.trigraphs import from_trigraphs
 from ctcasr.recognition import Transcript, Word
-from ctcasr.recognition.formats import FORMATS, Transcribed
+from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 
 SAMPLES = Path(__file__).parents[1] / "praat"
 HEAD = '"ooTextFile"\n"TextGrid" 0 6 <exists> 1\n"IntervalTier" "orth" 0 6\n'

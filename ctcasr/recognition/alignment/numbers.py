@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ctcasr.lattice import forward_backward
 from ctcasr.models import LogProbs
-from ctcasr.recognition.writing import Written
+from ctcasr.recognition.alignment.writing import Written
 from ctcasr.vocabulary import Vocabulary
 
 _AROUND = 2  # words on each side, as a wrong reading may have taken some of their frames

@@ -11,9 +11,9 @@ from typing import Any
 
 from ctcasr.corpora.read.tables.rows import FORMULA
 from ctcasr.errors import needs_extra
-from ctcasr.recognition.formats import Transcribed
-from ctcasr.recognition.segments import draft_segments
-from ctcasr.recognition.subtitles import spaced
+from ctcasr.recognition.writers.formats import Transcribed
+from ctcasr.recognition.writers.segments import draft_segments
+from ctcasr.recognition.writers.subtitles import spaced
 
 Row = dict[str, Any]
 

@@ -12,8 +12,8 @@ from ctcasr.audio import Waveform
 from ctcasr.audio.vad import is_stationary
 from ctcasr.models import AcousticModel, LogProbs
 from ctcasr.models.steps import Stepper, Steps
-from ctcasr.recognition.endpoints import Endpointing
 from ctcasr.recognition.inference import hop_of
+from ctcasr.recognition.streaming.endpoints import Endpointing
 
 _TICK = 0.1  # seconds
 _REHEARING = 1.0, 0.25  # after this many more seconds and this share more, which bounds the work

@@ -12,9 +12,9 @@ from ctcasr.audio.vad import is_stationary
 from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
 from ctcasr.recognition.decoders import Decoder
-from ctcasr.recognition.endpoints import Endpointing
 from ctcasr.recognition.inference import Segment, hop_of, segment_of, word_break
-from ctcasr.recognition.listeners import ChunkListener, Listener
+from ctcasr.recognition.streaming.endpoints import Endpointing
+from ctcasr.recognition.streaming.listeners import ChunkListener, Listener
 from ctcasr.recognition.timing import timed_words, within
 from ctcasr.recognition.transcript import Transcript
 

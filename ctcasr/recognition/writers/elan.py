@@ -11,9 +11,9 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ctcasr.corpora.read.annotations.document import WORD_TIMES
-from ctcasr.recognition.segments import draft_segments
-from ctcasr.recognition.subtitles import spaced
 from ctcasr.recognition.transcript import Transcript
+from ctcasr.recognition.writers.segments import draft_segments
+from ctcasr.recognition.writers.subtitles import spaced
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _SCHEMA = {

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctcasr.corpora.read.annotations.trigraphs import as_literal
-from ctcasr.recognition.elan import eaf
-from ctcasr.recognition.segments import draft_segments, training_segments
-from ctcasr.recognition.subtitles import spaced, srt, vtt
 from ctcasr.recognition.transcript import Transcript, Word
+from ctcasr.recognition.writers.elan import eaf
+from ctcasr.recognition.writers.segments import draft_segments, training_segments
+from ctcasr.recognition.writers.subtitles import spaced, srt, vtt
 
 
 class Transcribed(NamedTuple):

@@ -21,12 +21,12 @@ from ctcasr.errors import InputError
 from ctcasr.lattice import forced_align
 from ctcasr.models import AcousticModel, LogProbs
 from ctcasr.progress import Progress
-from ctcasr.recognition.anchors import find_anchors
+from ctcasr.recognition.alignment.anchors import find_anchors
+from ctcasr.recognition.alignment.numbers import choose_readings
+from ctcasr.recognition.alignment.writing import Written
 from ctcasr.recognition.inference import Segment
-from ctcasr.recognition.numbers import choose_readings
 from ctcasr.recognition.timing import placed, seconds_at, with_priors
 from ctcasr.recognition.transcript import Mismatch, Word
-from ctcasr.recognition.writing import Written
 from ctcasr.text import frames_to_spell
 from ctcasr.vocabulary import Vocabulary
 

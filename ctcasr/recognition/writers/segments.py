@@ -6,8 +6,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ctcasr.recognition.subtitles import break_strength, split_at_pauses
 from ctcasr.recognition.transcript import Transcript, Word
+from ctcasr.recognition.writers.subtitles import break_strength, split_at_pauses
 
 # All in seconds.
 _LONGEST = 15.0

@@ -1,0 +1,1 @@
+"""Timing a known text against its recording."""

@@ -1,0 +1,1 @@
+"""Speech to text as it arrives."""

@@ -1,0 +1,1 @@
+"""Transcripts as files: subtitles, ELAN and Praat documents, manifests and sheets."""
