@@ -22,13 +22,17 @@ CHAPTER = {
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
+        if not self.path.startswith("/moved"):  # as GitHub's archives are
+            self.send_response(302)
+            self.send_header("Location", f"/moved{self.path}")
+            return self.end_headers()
         first = int(self.headers.get("Range", "bytes=0-")[6:-1]) * server.ranges
         server.starts.append(first)
         body = server.body[first:]
         self.send_response(200 if not first else 206 if body else 416)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body[: server.cut])
+        return self.wfile.write(body[: server.cut])
 
     def log_message(self, *_):
         pass
@@ -60,7 +64,7 @@ def fetch(server, tmp_path, monkeypatch):
         monkeypatch.setitem(downloads._CHECKSUMS, "dev-clean", digest)
         mirror = f"http://127.0.0.1:{server.server_port}"
         settings = DataSettings(str(tmp_path / "c"), download=True, archives=[name], mirror=mirror)
-        return lambda: read_corpus(settings)
+        return lambda *progress: read_corpus(settings, *progress)
 
     return serve
 
@@ -68,14 +72,22 @@ def fetch(server, tmp_path, monkeypatch):
 @pytest.mark.parametrize("ranges", [True, False])
 def test_a_cut_download_resumes_and_is_fetched_once(fetch, server, tmp_path, ranges):
     load = fetch(CHAPTER)
-    server.cut, server.ranges = 2_000_000, ranges
+    server.cut, server.ranges = 2 << 20, ranges
     with pytest.raises(InputError, match="Run the same command"):
         load()
     server.cut = None
     assert [each.text for each in load().dev] == [each.text for each in load().dev] == ["YES"]
-    assert server.starts == [0, 2_000_000 * ranges]
+    assert server.starts == [0, ((2 << 20) - 1) * ranges]
     files = (path for path in tmp_path.rglob("*") if path.is_file())
     assert {str(path.relative_to(tmp_path / "c")): path.read_bytes() for path in files} == CHAPTER
+
+
+def test_progress_counts_on_from_what_is_there(fetch, server, tmp_path):
+    load, shown = fetch(CHAPTER), []
+    (tmp_path / "c").mkdir()
+    (tmp_path / "c" / ".dev-clean.tar.gz.partial").write_bytes(server.body[: 2 << 20])
+    load(lambda *step: shown.append(step))
+    assert {step[1:] for step in shown if "Fetching" in step[0]} == {(2, 3, "MB"), (3, 3, "MB")}
 
 
 def test_a_whole_archive_that_was_not_unpacked(fetch, server, tmp_path):

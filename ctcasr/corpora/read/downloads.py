@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import fcntl
-import hashlib
-import http.client
 import shutil
 import tarfile
-import urllib.error
-import urllib.request
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from types import SimpleNamespace
+from typing import Any, BinaryIO, NamedTuple
 
 from ctcasr.corpora.read.files import subfolders
 from ctcasr.corpora.read.formats.an4 import read_an4
@@ -23,7 +20,6 @@ from ctcasr.progress import Progress, silent
 _OPENSLR = "https://www.openslr.org/resources"
 _AN4 = "https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.tar.gz"
 _AN4_COUNTS = {"train": 948, "test": 130}
-_MEGABYTE = 1 << 20
 _MAX_GROWTH = 20  # audio hardly compresses, so an archive that unpacks to more is no corpus
 
 # SHA-256 for LibriSpeech (resource 12), and MD5 for Mini LibriSpeech (resource 31).
@@ -40,8 +36,7 @@ _CHECKSUMS = {
 }
 
 
-@dataclass(frozen=True)
-class _Archive:
+class _Archive(NamedTuple):
     name: str
     url: str
     algorithm: str | None  # None for AN4: GitHub does not promise the same bytes every time
@@ -54,17 +49,16 @@ def download(
     """Put each named archive's contents below ``root``, unless they are there already."""
     if not names:
         raise InputError("data.download needs +recipe=an4 or librispeech, or data.archives=[NAME].")
-    archives = [_archive(name, mirror) for name in names]
-    root.mkdir(parents=True, exist_ok=True)
-    for archive in archives:
+    for archive in [_archive(name, mirror) for name in names]:
         if _present(root, archive):
             continue
+        root.mkdir(parents=True, exist_ok=True)
         partial = root / f".{archive.name}.tar.gz.partial"
-        with partial.open("ab") as held:
+        with partial.open("ab") as stream:
             with suppress(OSError):  # Some cluster file systems have no locks.
-                fcntl.flock(held, fcntl.LOCK_EX)  # another job may be fetching the same corpus
+                fcntl.flock(stream, fcntl.LOCK_EX)  # another job may be fetching the same corpus
             if not _present(root, archive):
-                _fetch(archive.url, partial, progress)
+                _fetch(archive.url, stream, progress)
                 _install(archive, partial, root, progress)
             partial.unlink(missing_ok=True)
 
@@ -88,34 +82,37 @@ def _present(root: Path, archive: _Archive) -> bool:
     return any(subfolders(root / archive.folder)) or (root / inner).is_dir()
 
 
-def _fetch(url: str, partial: Path, progress: Progress) -> None:
-    have = partial.stat().st_size
+def _fetch(url: str, stream: BinaryIO, progress: Progress) -> None:
+    """Add the rest of the archive to ``stream``, which ``pooch.retrieve`` would start afresh."""
+    from pooch import HTTPDownloader
+
+    def begin(response: Any, **_: object) -> None:
+        if response.ok and not response.is_redirect:  # A server may ignore the range.
+            bar.start = stream.truncate(stream.seek(start if response.status_code == 206 else 0))
+
+    def update(_: int) -> None:
+        total = (bar.start + bar.total) >> 20 if bar.total else None
+        progress(f"Fetching {url}", stream.tell() >> 20, total, "MB")
+
+    start = max(stream.seek(0, 2) - 1, 0)  # A range with nothing in it would be refused.
+    bar = SimpleNamespace(update=update, reset=stream.flush, close=stream.flush)  # as tqdm's
+    headers = {"Range": f"bytes={start}-", "Accept-Encoding": "identity"}
     try:
-        request = urllib.request.Request(url, headers={"Range": f"bytes={have}-"} if have else {})
-        with urllib.request.urlopen(request, timeout=60) as response:
-            have = have if response.status == 206 else 0  # a server may ignore the range
-            left = response.headers.get("Content-Length")
-            total = have + int(left) if left else None
-            with partial.open("ab" if have else "wb") as stream:
-                while block := response.read(_MEGABYTE):
-                    have += stream.write(block)
-                    progress(f"Fetching {url}", have >> 20, total and (total >> 20) + 1, "MB")
-            if total and have < total:
-                raise OSError("the connection was cut")
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        if isinstance(error, urllib.error.HTTPError) and error.code == 416:
-            return  # all of it is here already
+        HTTPDownloader(bar, 1 << 18, headers=headers, hooks={"response": begin})(url, stream, None)
+    except OSError as error:  # as those of requests are
         raise InputError(
             f"Fetching {url} failed ({error}). Run the same command to go on from "
-            f"{have >> 20} MB, or name another source with data.mirror=URL."
+            f"{stream.tell() >> 20} MB, or name another source with data.mirror=URL."
         ) from None
 
 
 def _install(archive: _Archive, partial: Path, root: Path, progress: Progress) -> None:
+    from pooch import file_hash
+
     staging = root / f".{archive.name}.unpacking"
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        if archive.algorithm and _digest(partial, archive.algorithm) != _CHECKSUMS[archive.name]:
+        if archive.algorithm and file_hash(partial, archive.algorithm) != _CHECKSUMS[archive.name]:
             raise ValueError("its checksum is wrong")
         _unpack(partial, staging, progress)
         contents = staging / archive.name if archive.algorithm else _whole_an4(staging)
@@ -133,17 +130,9 @@ def _install(archive: _Archive, partial: Path, root: Path, progress: Progress) -
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _digest(path: Path, algorithm: str) -> str:
-    digest = hashlib.new(algorithm, usedforsecurity=False)
-    with path.open("rb") as stream:
-        while block := stream.read(_MEGABYTE):
-            digest.update(block)
-    return digest.hexdigest()
-
-
 def _unpack(path: Path, staging: Path, progress: Progress) -> None:
-    """Copy out plain files alone, without the archive's top folder. Links are never made."""
-    room = _MAX_GROWTH * path.stat().st_size + _MEGABYTE
+    """Copy out plain files alone, without the top folder. pooch's Untar would make links too."""
+    room = _MAX_GROWTH * path.stat().st_size + (1 << 20)
     with tarfile.open(path, "r|gz") as archive:
         for count, member in enumerate(archive):
             name = PurePosixPath(member.name)
