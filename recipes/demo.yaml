@@ -4,6 +4,9 @@
 defaults:
   - override /encoder: bilstm
 
+data:
+  test_fraction: 0.0
+
 features:
   mels: 40
 

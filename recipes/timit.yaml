@@ -1,9 +1,12 @@
 # @package _global_
 # TIMIT: learns the 61 phones and is scored on 39. With text.units=chars it learns the words.
-# The values follow common practice, and have not been tuned or run on the real corpus.
+# The values follow common practice, and have not been tuned or run on the whole corpus.
 # With no data.root it trains on the embedded synthetic corpus, at the demo recipe's size.
 defaults:
   - override /encoder: bilstm
+
+data:
+  test_fraction: 0.1  # only of a copy that has no test speakers
 
 text:
   units: phones

@@ -7,6 +7,9 @@ defaults:
 
 demo: false
 
+data:
+  test_fraction: 0.1  # only of a copy that has no test speakers
+
 text:
   units: phones
 

@@ -88,7 +88,7 @@ def read_demo_corpus(settings: DataSettings) -> Corpus:
 def _corpus(found: Contents) -> Corpus:
     splits: dict[str, Sequence[Utterance]] = {}
     for split, utterances in found.splits.items():
-        split = split or role_in(found.root.stem) or "train"
+        split = split or (role_in(found.root.stem) if found.root.is_file() else "") or "train"
         splits[split] = joined([splits[split], utterances]) if split in splits else utterances
     notes = [*found.notes, *map(str, found.unusable)]
     about = found.timit_phones, found.synthetic, found.lost_share

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from ctcasr.corpora import DataSettings, Utterance, read_corpus
+from ctcasr.corpora.read.sources import read_sources
 from ctcasr.errors import InputError
 
 DATA = os.environ.get("CTCASR_DATA")
@@ -66,8 +67,12 @@ def test_a_lone_subset_of_any_name_is_for_training(tmp_path, load):
 )
 def test_bad_librispeech_transcript(tmp_path, load, lines, message):
     (make_chapter(tmp_path / "train") / "19-198.trans.txt").write_text(lines)
-    with pytest.raises(InputError, match=f"19-198.trans.txt, line 2: {message}"):
+    with pytest.raises(InputError, match=f"19-198.trans.txt is left out.*: line 2: {message}"):
         load(tmp_path)
+    make_chapter(tmp_path / "train", "20")
+    [found] = read_sources([str(tmp_path)], DataSettings())
+    assert [each.speaker for each in found.splits["train"]] == ["20", "20"]
+    assert ([each.utterances for each in found.unusable], found.lost_share) == ([2], 0.5)
 
 
 def test_an4_pairs_its_two_lists_by_id(tmp_path, load):

@@ -85,5 +85,5 @@ def test_recordings_with_text_files(tmp_path):
         ],
         "test": [Utterance("test/b", str(tmp_path / "test/b.mp3"), "yes")],
     }
-    assert "forgotten.wav" in corpus.notes[0]
-    assert "README.txt" in corpus.notes[1]
+    assert "forgotten.wav" in corpus.notes[1]
+    assert "README.txt" in corpus.notes[0]

@@ -3,9 +3,15 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from fake_timit import SAMPLES, make_timit
+from fake_timit import PHN, SAMPLES, SPEAKERS, TXT, make_timit
 
-from ctcasr.errors import InputError
+from ctcasr.corpora import DataSettings
+from ctcasr.corpora.read.sources import read_sources
+from ctcasr.corpora.split_names import UNNAMED
+
+
+def read(root):
+    return read_sources([str(root)], DataSettings())[0]
 
 
 def ids(corpus):
@@ -95,5 +101,62 @@ def test_a_copy_without_the_standard_speakers_still_has_every_role(tmp_path, loa
 )
 def test_bad_phone_file(tmp_path, load, rows, message):
     (make_timit(tmp_path) / "TRAIN/DR1/FCJF0/SX37.PHN").write_text(rows)
-    with pytest.raises(InputError, match=f"SX37.PHN, {message}"):
-        load(tmp_path)
+    found = read(tmp_path)
+    [(file, cause, utterances, _)] = found.unusable
+    assert (Path(file).name, utterances, found.lost_share) == ("SX37.PHN", 1, 1 / 10)
+    assert cause.startswith(message)
+    assert ids(found)["train"] == ["fcjf0_si1027", *sentences("marc0")]
+
+
+def test_the_complete_test_is_used_only_when_named(tmp_path):
+    assert read(make_timit(tmp_path)).spare == {"complete-test"}
+
+
+def rearranged(tmp_path, layout, speakers=SPEAKERS):
+    """As in TIMIT, the training speakers read other texts than the rest."""
+    for file in make_timit(tmp_path / "ldc", speakers, str.lower).rglob("*.*"):
+        half, dialect, speaker, name = file.parts[-4:]
+        name = name.replace("si1027", "si9").replace("sx37", "sx9") if half == "train" else name
+        target = tmp_path / "copy" / layout.format(h=half, d=dialect, s=speaker, n=name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, target)
+    return tmp_path / "copy"
+
+
+@pytest.mark.parametrize(
+    "layout", ["{d}-{s}/{n}", "{s}/{n}", "{d}/{s}/{n}", "{d}_{s}_{n}", "timit_{h}/{s}-{n}"]
+)
+def test_the_standard_splits_in_any_folders(tmp_path, layout):
+    found = read(rearranged(tmp_path, layout))
+    assert {name: {x.speaker for x in split} for name, split in found.splits.items()} == {
+        "train": {"fcjf0", "marc0"},
+        "dev": {"faks0"},
+        "test": {"mdab0"},
+        "complete-test": {"faks0", "mdab0", "mabw0"},
+    }
+    assert {each.text for each in found.splits["train"]} == {"She had your."}
+
+
+def test_nltks_sample_has_speakers_and_no_splits(tmp_path):
+    found = read(rearranged(tmp_path, "{d}-{s}/{n}", SPEAKERS[:2]))
+    assert ids(found) == {UNNAMED: ["fcjf0_si9", "fcjf0_sx9", "marc0_si9", "marc0_sx9"]}
+    assert found.timit_phones
+
+
+def test_sample_numbers_are_never_taken_for_words(tmp_path):
+    (tmp_path / "LDC93S1.phn").write_text(PHN)
+    (tmp_path / "ana").mkdir()
+    for stem in ("LDC93S1", "ana/sx3"):
+        (tmp_path / f"{stem}.txt").write_text(TXT)
+        (tmp_path / f"{stem}.wav").touch()
+    assert [each.text for each in read(tmp_path).splits[UNNAMED]] == ["She had your."] * 2
+    (tmp_path / "ana/sx3.txt").write_text("3 little pigs")
+    assert read(tmp_path / "ana").kind == "folder"
+
+
+def test_a_second_copy_doubles_nothing(tmp_path):
+    make_timit(tmp_path / "sphere")
+    make_timit(tmp_path / "wav", case=str.lower)
+    found = read(tmp_path)
+    assert ids(found) == STANDARD
+    assert "Second copies" in found.notes[0]

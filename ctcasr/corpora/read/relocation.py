@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path, PurePosixPath
 
 from ctcasr.corpora.listing import changed
@@ -50,6 +50,25 @@ class Relocation:
         if not self._listed_as:
             told = advice(sample_of(sources[0]), self.root) or ""
             raise InputError(f"data.audio_root: {self.root} has none of the recordings. {told}")
+
+
+def absent_recordings(
+    recordings: Collection[str], relocation: Relocation | None, contents: Contents
+) -> dict[str, str]:
+    """Those that are to be left out with all their utterances, each with the cause.
+
+    A corpus may be published without some recordings. If most are missing, it has more likely
+    moved, and ``contents`` counts them as lost. If all are, none is left out, as its text has uses.
+    """
+    missing = sorted(filterfalse(relocation.find if relocation else os.path.isfile, recordings))
+    if len(missing) == len(recordings):
+        return {}
+    if note := not relocation and advice(recordings, contents.root):
+        contents.notes.append(note)
+    if len(missing) > len(recordings) / 2:
+        contents.lost_share = len(missing) / len(recordings)
+    remedy = "Put it there, or name its folder in data.audio_root."
+    return {audio: f"the recording {audio} does not exist. {remedy}" for audio in missing}
 
 
 def sample_of(contents: Contents) -> set[str]:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.downloads import download
 from ctcasr.corpora.read.exclusions import Exclusions, require_matches
-from ctcasr.corpora.read.files import Files, subfolders
+from ctcasr.corpora.read.files import Files, Skips, subfolders
 from ctcasr.corpora.read.formats import lhotse, parquet
 from ctcasr.corpora.read.formats.an4 import is_an4, read_an4
-from ctcasr.corpora.read.formats.annotated import is_annotated, read_annotated
 from ctcasr.corpora.read.formats.common_voice import is_common_voice, read_common_voice
 from ctcasr.corpora.read.formats.kaldi import is_kaldi, read_kaldi
 from ctcasr.corpora.read.formats.librispeech import is_librispeech, read_librispeech
 from ctcasr.corpora.read.formats.manifest import read_manifest
-from ctcasr.corpora.read.formats.paired import is_paired, read_paired
-from ctcasr.corpora.read.formats.timit import is_timit, read_timit
+from ctcasr.corpora.read.formats.recordings import has_transcripts, read_recordings
+from ctcasr.corpora.read.formats.timit import find_timit, read_timit
 from ctcasr.corpora.read.relocation import Relocation, advice, sample_of
 from ctcasr.corpora.read.tables.files import TABLE_SUFFIXES
 from ctcasr.corpora.settings import DataSettings
@@ -27,25 +26,20 @@ from ctcasr.errors import InputError
 from ctcasr.progress import Progress, silent
 
 DEMO_MANIFEST = Path(__file__).parents[1] / "demo_corpus" / "manifest.tsv"
-_LAYOUTS = [
-    (is_an4, read_an4),
-    (is_timit, read_timit),
-    (is_librispeech, read_librispeech),
-    (is_common_voice, read_common_voice),
-    (is_kaldi, read_kaldi),
-]
+_LAYOUTS = {
+    "an4": is_an4,
+    "librispeech": is_librispeech,
+    "common_voice": is_common_voice,
+    "kaldi": is_kaldi,
+}
 # A corpus is looked for this far below the root, so that a wrong root is refused quickly.
 _DEPTH, _FOLDERS_A_LEVEL = 4, 100
 ACCEPTED = (
     "Set data.root to a manifest (a CSV, TSV, XLSX or JSON file with audio and text columns), to a "
     "folder of recordings with a .txt, .eaf, .TextGrid, .srt or .vtt beside each, or to a folder "
-    "of TIMIT (TRAIN/DR1/...), "
+    "of TIMIT (.PHN files), "
     "LibriSpeech (SUBSET/SPEAKER/CHAPTER/*.trans.txt), AN4 (etc/an4_train.transcription), "
     "Common Voice (clips/), Kaldi data (wav.scp), Parquet shards or Lhotse manifests."
-)
-_PLAIN_TEXT_WINS = (
-    "The .txt files are used, and not the ELAN, Praat or subtitle files. For those, name their "
-    "tiers, as in data.tiers=[NAME] or data.tiers=[subtitles]."
 )
 
 
@@ -59,7 +53,10 @@ def read_sources(
     sources, matched = [], set[str]()
     for root in roots:
         exclusions = Exclusions(settings.exclude or (), root)
-        contents = _read_source(root, settings, progress)
+        contents = _read_source(root, settings, exclusions.skips, relocation, progress)
+        if contents.unusable and not any(contents.splits.values()):
+            faults = "\n".join(map(str, contents.unusable[:3]))
+            raise InputError(f"Nothing in {root} can be used.\n{faults}")
         exclusions.drop_utterances(contents)
         if relocation:
             relocation.apply(contents)
@@ -75,7 +72,13 @@ def read_sources(
     return sources
 
 
-def _read_source(root: Path, settings: DataSettings, progress: Progress) -> Contents:
+def _read_source(
+    root: Path,
+    settings: DataSettings,
+    skips: Skips,
+    relocation: Relocation | None,
+    progress: Progress,
+) -> Contents:
     if settings.download:
         download(root, settings.archives or (), settings.mirror, progress)
     if not os.access(root, os.R_OK):
@@ -83,11 +86,11 @@ def _read_source(root: Path, settings: DataSettings, progress: Progress) -> Cont
         raise InputError(f"data.root: {root} {fault}. {ACCEPTED}")
     if root.is_file() and root.suffix.lower() == parquet.SUFFIX:
         return parquet.read_parquet(root, [root], settings.columns, progress)
-    if manifests := lhotse.find_manifests(root):
+    if manifests := [each for each in lhotse.find_manifests(root) if not skips(each)]:
         return lhotse.read_lhotse(root, manifests, progress)
     if root.is_file():
         return _read_manifest(root, settings.columns, progress)
-    return _read_folder(root, settings, progress)
+    return _read_folder(root, settings, skips, relocation, progress)
 
 
 def _read_manifest(path: Path, columns: dict[str, str], progress: Progress = silent) -> Contents:
@@ -96,42 +99,55 @@ def _read_manifest(path: Path, columns: dict[str, str], progress: Progress = sil
     return corpus
 
 
-def _read_folder(root: Path, settings: DataSettings, progress: Progress) -> Contents:
-    tables = [name for name in Files(root).names.values() if name.lower().endswith(TABLE_SUFFIXES)]
-    manifests = [name for name in tables if Path(name).stem.lower() == "manifest"]
+def _read_folder(
+    root: Path,
+    settings: DataSettings,
+    skips: Skips,
+    relocation: Relocation | None,
+    progress: Progress,
+) -> Contents:
+    tables = [x for x in Files(root) if x.lower().endswith(TABLE_SUFFIXES)]
+    manifests = [x for x in tables if Path(x).stem.lower() == "manifest" and not skips(root / x)]
     if len(manifests) == 1:
         return _read_manifest(root / manifests[0], settings.columns, progress)
-    found = _find_corpora(root)
+    found = _find_corpora(root, skips)
     if len(found) > 1:
         raise InputError(
             f"data.root: {root} holds several corpora. Name one: {', '.join(map(str, found))}."
         )
-    for folder, read in found.items():
+    folder, kind = next(iter(found.items()), (root, None))
+    if kind == "an4":
+        return read_an4(folder, skips)
+    if kind == "librispeech":
+        return read_librispeech(folder, skips)
+    if kind == "common_voice":
+        return read_common_voice(folder)
+    if kind == "kaldi":
         named = [*(settings.train or ()), *(settings.dev or ()), *(settings.test or ())]
-        return read_kaldi(folder, named) if read is read_kaldi else read(folder)
-    paired, annotated = is_paired(root), is_annotated(root)
-    if annotated and (settings.tiers or not paired):
-        return read_annotated(root, settings.tiers, progress)
-    if paired:
-        corpus = read_paired(root)
-        corpus.notes += [_PLAIN_TEXT_WINS] * annotated
-        return corpus
-    if shards := parquet.find_shards(root):
+        return read_kaldi(folder, skips, named, relocation)
+    if kind == "timit":
+        return read_timit(root, skips)  # Its speakers may lie in any folders.
+    if has_transcripts(root, skips):
+        return read_recordings(root, settings.tiers, skips, relocation, progress)
+    if shards := [each for each in parquet.find_shards(root) if not skips(each)]:
         return parquet.read_parquet(root, shards, settings.columns, progress)
     hint = f" If {tables[0]} is its manifest, use data.root={root / tables[0]}" if tables else ""
     raise InputError(f"data.root: {root} is not a corpus. {ACCEPTED}{hint}")
 
 
-def _find_corpora(root: Path) -> dict[Path, Callable[[Path], Contents]]:
-    """The corpus folders nearest to ``root``, each with its reader."""
-    found: dict[Path, Callable[[Path], Contents]] = {}
+def _find_corpora(root: Path, skips: Skips) -> dict[Path, str]:
+    """The corpus folders nearest to ``root``, each with its kind."""
+    found: dict[Path, str] = {}
     level = [root]
     for _ in range(_DEPTH + 1):
         for folder in level:
             with suppress(PermissionError):
-                if read := next((read for fits, read in _LAYOUTS if fits(folder)), None):
-                    found[folder] = read
+                if kind := next((kind for kind, fits in _LAYOUTS.items() if fits(folder)), None):
+                    found[folder] = kind
         if found:
             break
-        level = [child for folder in level for child in subfolders(folder)][:_FOLDERS_A_LEVEL]
-    return found
+        level = [x for folder in level for x in subfolders(folder, skips)][:_FOLDERS_A_LEVEL]
+    if root not in found and (timit := find_timit(root, lambda x: x in found or skips(x))):
+        found[timit] = "timit"
+    nearest = min((len(folder.parts) for folder in found), default=0)
+    return {folder: kind for folder, kind in found.items() if len(folder.parts) == nearest}

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import Files
+from ctcasr.corpora.read.files import Files, Skips, nothing
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import without_sentence_marks
@@ -20,8 +20,9 @@ def is_an4(folder: Path) -> bool:
     return bool(_transcriptions(folder))
 
 
-def read_an4(root: Path) -> Contents:
-    splits = {name: _read_split(root, path) for name, path in _transcriptions(root).items()}
+def read_an4(root: Path, skips: Skips = nothing) -> Contents:
+    paths = _transcriptions(root).items()
+    splits = {name: _read_split(root, path) for name, path in paths if not skips(path)}
     return Contents("an4", root, {**splits})
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import subfolders
+from ctcasr.corpora.read.contents import Contents, Unusable
+from ctcasr.corpora.read.files import Skips, left_out, subfolders
+from ctcasr.corpora.read.relocation import Relocation, absent_recordings
 from ctcasr.corpora.split_names import role_of
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
@@ -32,10 +35,12 @@ def is_kaldi(folder: Path) -> bool:
     return any(map(_is_split, [folder, *subfolders(folder)]))
 
 
-def read_kaldi(root: Path, named: Collection[str] = ()) -> Contents:
+def read_kaldi(
+    root: Path, skips: Skips, named: Collection[str], relocation: Relocation | None
+) -> Contents:
     """Recipes leave many folders beside the splits. Those are read only if they are ``named``."""
     corpus = Contents("kaldi", root, {})
-    folders = [root] if _is_split(root) else list(filter(_is_split, subfolders(root)))
+    folders = [root] if _is_split(root) else list(filter(_is_split, subfolders(root, skips)))
     for folder in folders:  # by name, so train comes before train_sp
         name = folder.name
         originals = [each for each in corpus.splits if name.startswith(f"{each}_")]
@@ -45,7 +50,7 @@ def read_kaldi(root: Path, named: Collection[str] = ()) -> Contents:
         except InputError as error:
             if needed or (role_of(name) and not isinstance(error, _NotFilesError)):
                 raise
-            corpus.notes.append(f"The folder {name} is left out, as it cannot be used: {error}")
+            corpus.unusable.append(left_out(folder, error))
             continue
         copied = [each for each in originals if _repeats(split, corpus.splits[each])]
         if copied and not needed:
@@ -58,7 +63,23 @@ def read_kaldi(root: Path, named: Collection[str] = ()) -> Contents:
             corpus.notes.append(f"{len(repeated)} utterances of {name} are in another folder too.")
             corpus.splits[name] = [each for each in own if each not in seen]
         seen.update(own)
+    _leave_out_absent(corpus, skips, relocation)
     return corpus
+
+
+def _leave_out_absent(corpus: Contents, skips: Skips, relocation: Relocation | None) -> None:
+    """A recording that is missing is one fault, however many segments it has."""
+    segments: dict[str, set[Utterance]] = defaultdict(set)
+    for each in (x for split in corpus.splits.values() for x in split):
+        if each.start or each.end is not None:
+            segments[each.audio].add(each)
+    absent = absent_recordings(list(filterfalse(skips, segments)), relocation, corpus)
+    for audio, cause in absent.items():
+        seconds = sum(x.end - x.start for x in segments[audio] if x.end)
+        cause = cause.replace(f"the recording {audio}", "it")
+        corpus.unusable.append(Unusable(audio, cause, len(segments[audio]), seconds))
+    for name, split in corpus.splits.items():
+        corpus.splits[name] = [each for each in split if each.audio not in absent]
 
 
 def _repeats(split: list[Utterance], original: Sequence[Utterance]) -> bool:

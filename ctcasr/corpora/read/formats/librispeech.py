@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ctcasr.audio.io.opening import SUFFIXES
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import Files, subfolders
+from ctcasr.corpora.read.files import Files, Skips, is_audio, left_out, subfolders
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.text_files import read_lines
@@ -20,24 +19,35 @@ def is_librispeech(folder: Path) -> bool:
     return _is_subset(folder) or any(map(_is_subset, subfolders(folder)))
 
 
-def read_librispeech(root: Path) -> Contents:
-    corpus = Contents("librispeech", root, {})
-    for subset in [root] if _is_subset(root) else filter(_is_subset, subfolders(root)):
-        utterances = corpus.splits[subset.name] = []
+def read_librispeech(root: Path, skips: Skips) -> Contents:
+    contents, lost = Contents("librispeech", root, {}), 0
+    for subset in [root] if _is_subset(root) else filter(_is_subset, subfolders(root, skips)):
+        utterances = contents.splits[subset.name] = []
         untranscribed = []
-        for speaker in subfolders(subset):
-            for chapter in subfolders(speaker):
+        for chapter in (x for each in subfolders(subset, skips) for x in subfolders(each, skips)):
+            path, stems = None, set()
+            try:
                 files = Files(chapter)
-                listed = _read_chapter(files, speaker.name, chapter.name)
-                utterances += listed
-                if _stems(files) - {utterance.id.lower() for utterance in listed}:
-                    untranscribed.append(chapter)
+                path = files.find(f"{chapter.parent.name}-{chapter.name}.trans.txt")
+                if path and skips(path):
+                    continue
+                stems = {name.partition(".")[0] for name in files.names if is_audio(name)}
+                listed = _read_chapter(path, files) if path else []
+            except InputError as error:
+                contents.unusable.append(left_out(path or chapter, error, len(stems) or None))
+                lost += len(stems)
+                continue
+            utterances += listed
+            if stems - {utterance.id.lower() for utterance in listed}:
+                untranscribed.append(chapter)
         if untranscribed:
-            corpus.notes.append(
+            contents.notes.append(
                 f"Audio with no transcript is left out of {subset.name}. Chapters that have some: "
                 f"{len(untranscribed)}, starting with {untranscribed[0]}."
             )
-    return corpus
+    if lost:
+        contents.lost_share = lost / (lost + sum(map(len, contents.splits.values())))
+    return contents
 
 
 def _is_subset(folder: Path) -> bool:
@@ -48,15 +58,9 @@ def _is_subset(folder: Path) -> bool:
     )
 
 
-def _stems(files: Files) -> set[str]:
-    parts = (name.partition(".") for name in files.names)
-    return {stem for stem, _, suffix in parts if suffix in SUFFIXES}
-
-
-def _read_chapter(files: Files, speaker: str, chapter: str) -> list[Utterance]:
-    prefix = f"{speaker}-{chapter}"
-    if not (path := files.find(f"{prefix}.trans.txt")):
-        return []
+def _read_chapter(path: str, files: Files) -> list[Utterance]:
+    speaker = files.folder.parent.name
+    prefix = f"{speaker}-{files.folder.name}"
     utterances = {}
     for number, line in read_lines(path):
         name, *text = line.split(maxsplit=1)
