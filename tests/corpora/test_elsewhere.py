@@ -46,23 +46,37 @@ def test_a_workbook_with_a_title_numbers_and_times(tmp_path):
     assert found == [("1984", "7", 1.5, 62.5), ('é, "x"', "ana", 2, 3)]
 
 
-def test_a_cell_that_shows_an_error_is_named(tmp_path, caplog):
-    rows = [["audio", "text", "start"], ["a.wav", "one", 1], ["b.wav", "two", 2]]
-    listed(workbook(tmp_path / "a.xlsx", data=rows))
-    assert "read as empty" not in caplog.text
-    rows[1][2], rows[2][1] = "#DIV/0!", "#NAME?"
-    listed(workbook(tmp_path / "a.xlsx", data=rows))
-    assert "read as empty (2, such as C2, B3)" in caplog.text
+def test_a_cell_that_shows_an_error_is_refused_only_if_it_is_read(tmp_path):
+    rows = [["audio", "text", "start", "rate"], ["a.wav", "one", 1, "#DIV/0!"], ["b.wav", "two", 2]]
+    notes = [["#N/A", "#N/A"], ["#N/A", "#N/A"]]
+    assert len(listed(workbook(tmp_path / "a.xlsx", notes=notes, data=rows))["train"]) == 2
+    rows[2][2] = "#NAME?"
+    with pytest.raises(InputError, match="line 3: its start is a spreadsheet's error"):
+        listed(workbook(tmp_path / "a.xlsx", notes=notes, data=rows))
 
 
 @pytest.mark.parametrize("name", ["errors.ods", "errors.xls"])
-def test_error_cells_are_named_in_what_libreoffice_wrote(name, caplog):
+def test_error_cells_are_found_in_what_libreoffice_wrote(name):
     """The files are errors.csv beside them, after ``soffice --convert-to``."""
     pytest.importorskip("python_calamine")
     pytest.importorskip("xlrd")
-    found = listed(Path(__file__).with_name("libreoffice") / name)
-    assert [text for _, text in found["train"]] == ["one", ""]
-    assert "read as empty (3, such as E4, B5, AB5)" in caplog.text
+    path = Path(__file__).with_name("libreoffice") / name
+    with pytest.raises(InputError, match="line 5: its text is a spreadsheet's error"):
+        listed(path)
+    with pytest.raises(InputError, match="line 4: its start is a spreadsheet's error"):
+        listed(path, columns={"text": "day"})
+
+
+def test_minutes_and_seconds_that_a_workbook_stored_as_hours_and_minutes(tmp_path):
+    rows = [["a.wav", "one", datetime.time(0, 0), datetime.time(0, 5)]]
+    rows += [["a.wav", "two", datetime.time(0, 0, 7, 500_000), datetime.timedelta(hours=25.5)]]
+    with pytest.raises(InputError, match="line 2: its end could be at 300 s or at 5 s"):
+        listed(workbook(tmp_path / "a.xlsx", data=[["audio", "text", "start", "end"], *rows]))
+    path = workbook(
+        tmp_path / "a.xlsx", data=[["audio", "text", "start mm:ss", "end mm:ss"], *rows]
+    )
+    spans = [(x.start, x.end) for x in load_corpus(path, dev_fraction=0)["train"]]
+    assert spans == [(0, 5), (7.5, 25 * 60 + 30)]
 
 
 def test_sheets_are_splits_and_other_doubts_are_named(tmp_path):

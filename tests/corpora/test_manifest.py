@@ -24,6 +24,10 @@ SAVED_OTHERWISE = {
     "semicolons": 'audio;text;speaker;start;end\nx/a.wav;Sí, "no";Ana;0,5;61,125\nb.wav;ok;Ana;;',
     "quoted tabs": "audio\ttext\tspeaker\tstart\tend\n"
     'x/a.wav\t"Sí, ""no"""\tAna\t.5\t61.125\nb.wav\tok\tAna\n',
+    "joined with a bom": CLEAN.replace("\nb", "\n\ufeffaudio,text,speaker,start,end\nb"),
+    "a total": CLEAN + "Total,,,,60.6\n",
+    "a short total": CLEAN + "\nGrand total:\n",
+    "a total in another column": CLEAN + ",SUM,,,60.6\n",
     "json lines": "\n\n".join(map(json.dumps, JSON_ROWS)),
 }
 
@@ -123,6 +127,12 @@ def test_words_that_differ_in_tone_keep_their_own_pronunciations(load_text):
         ("audio,text,text\na,b,c\n", ".*two columns are called 'text'"),
         ('audio,text\na,"two\nlines"\nb,well, yes\n', ", line 4: 3 cells under 2 columns"),
         ('audio,text\na,"never closed\nb,c\n', ", line 2: .*double quote"),
+        ('audio,text\na.wav,"so\nb.wav,c\nd.wav,e"\n', ", line 2: a double quote .* in line 4"),
+        ('text,audio\n"so,a.wav\nc",b.wav\n', ", line 2: a double quote .* in line 3"),
+        ("audio,text\na,b\nc,#NAME?\n", ", line 3: its text is a spreadsheet's error"),
+        ("audio;text\na;#¿NOMBRE?\n", ", line 2: its text is a spreadsheet's error"),
+        ("audio,text,speaker\na,b,#N/A\n", ", line 2: its speaker is a spreadsheet's error"),
+        ("audio,text\nErr:502,b\n", ", line 2: its audio is a spreadsheet's error"),
         ("audio,text\n,b\n", ", line 2: the audio cell is empty"),
         ("audio,text\na.wav hello\n", ", line 2: the row ends before its text"),
         ("id,audio,text\n1,a,b\n1,c,d\n", ", line 3: line 2 has the id '1' too"),
@@ -140,6 +150,23 @@ def test_words_that_differ_in_tone_keep_their_own_pronunciations(load_text):
 def test_faults_name_the_file_and_line(load_text, text, message):
     with pytest.raises(InputError, match=rf"data\.csv{message}"):
         load_text(text)
+
+
+def test_text_that_only_resembles_a_spreadsheets_is_kept(load_text):
+    text = 'text,audio\ntotal,total.wav\n#metoo?,b.wav\n"two\nlines, yes",c.wav\n'
+    assert [each.text for each in load_text(text).train] == ["total", "#metoo?", "two\nlines, yes"]
+
+
+def test_a_fault_far_down_names_its_own_line(load_text):
+    rows = [
+        {"audio": f"{n}.wav", "text": "a" * 100, "end": 1 if n < 2999 else "x"} for n in range(3000)
+    ]
+    with pytest.raises(InputError, match="line 3000: end 'x'"):
+        load_text("\n".join(map(json.dumps, rows)))
+    with pytest.raises(InputError, match="line 3001: end 'x'"):
+        load_text(
+            "\n".join(["audio,text,end", *("{audio},{text},{end}".format(**x) for x in rows)])
+        )
 
 
 def test_a_workbook_is_refused(load_text):

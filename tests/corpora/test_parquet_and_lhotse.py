@@ -10,7 +10,9 @@ import pytest
 from commands import ctcasr
 
 from ctcasr import InputError, load_corpus
-from ctcasr.corpora import listing
+from ctcasr.corpora import DataSettings, listing
+from ctcasr.corpora.read.sources import read_sources
+from ctcasr.corpora.split_names import UNNAMED
 
 pyarrow = pytest.importorskip("pyarrow")
 parquet = pytest.importorskip("pyarrow.parquet")
@@ -53,7 +55,36 @@ def test_or_lie_in_folders_that_are(tmp_path):
         load_corpus(tmp_path)
 
 
-def test_audio_may_be_plain_bytes_or_a_path(tmp_path):
+def contents(root):
+    return read_sources([str(root)], DataSettings())[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "splits"),
+    [
+        ("train-00000-of-00001 validated-00000-of-00001", {"train", "validated"}),
+        ("validated/0000 other/0000 test/0000", {"validated", "other", "test"}),
+        ("invalidated", {"invalidated"}),
+        ("cv-test data-00000-of-00001", {"test", UNNAMED}),
+        ("kichwa_1 kichwa_2", {UNNAMED}),
+    ],
+)
+def test_splits_keep_their_own_names(tmp_path, names, splits):
+    for name in names.split():
+        (shard := tmp_path / f"{name}.parquet").parent.mkdir(exist_ok=True)
+        shutil.copy(WRITTEN / "hub/data/train-00001-of-00002.parquet", shard)
+    assert contents(tmp_path).splits.keys() == splits
+
+
+def test_times_cut_a_file_but_not_embedded_audio(tmp_path):
+    for audio, span in [("a.wav", (1.5, 2)), (b"RIFF", (0, None))]:
+        row = {"audio": [audio], "text": ["a"], "begin_time": [1.5], "end_time": [2.0]}
+        parquet.write_table(pyarrow.table(row), shard := tmp_path / "a.parquet")
+        assert [(x.start, x.end) for x in contents(shard).splits[UNNAMED]] == [span]
+
+
+def test_audio_may_be_plain_bytes_or_a_path(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("speech")
     rows = parquet.read_table(WRITTEN / "hub/data/train-00001-of-00002.parquet").to_pylist()
     (tmp_path / "a.flac").write_bytes(content := rows[0]["audio"]["bytes"])
     for audio in (content, "a.flac", {"bytes": None, "path": "a.flac"}):
@@ -71,8 +102,9 @@ def test_audio_may_be_plain_bytes_or_a_path(tmp_path):
 def test_a_damaged_shard_is_named_and_left_out(copy):
     shard = copy / "hub/data/train-00001-of-00002.parquet"
     shard.write_bytes(shard.read_bytes()[:-50])
-    with pytest.warns(UserWarning, match=f"Skipping a shard: {shard}"):
-        assert pitches(copy / "hub")["train"] == [400, 800, 1000]
+    assert pitches(copy / "hub")["train"] == [400, 800, 1000]
+    (told,) = (note for note in load_corpus(copy / "hub").notes if shard.name in note)
+    assert (told.count(shard.name), "is left out" in told) == (1, True)
     with pytest.raises(InputError, match="download it again"):
         load_corpus(shard)
 
@@ -90,6 +122,26 @@ def test_a_damaged_shard_is_named_and_left_out(copy):
 def test_each_of_lhotses_supervisions_is_one_utterance(name, split):
     [(found, heard)] = pitches(WRITTEN / "lhotse" / name).items()
     assert (found, sorted(heard)) == (split, [400, 800, 2000])
+
+
+def test_lhotses_splits_keep_their_own_names(copy):
+    cuts = copy / "lhotse/tones_cuts_train-clean.jsonl.gz"
+    shutil.copy(cuts, cuts.with_name("tones_cuts_validated.jsonl.gz"))
+    sizes = {name: len(split) for name, split in contents(cuts.parent).splits.items()}
+    assert sizes == {"train-clean": 3, "validated": 3}
+
+
+def test_transformed_speech_is_read_once_and_the_user_is_told():
+    """Of its three tones, only 800 Hz is listed as it is. write.py says how."""
+    root = WRITTEN / "lhotse/transformed.jsonl"
+    spans = {x.text: (x.start, x.end, x.channel) for x in contents(root).splits[UNNAMED]}
+    assert len(contents(root).splits[UNNAMED]) == 3
+    for text, span in {"400": (0, 0.5, 1), "800": (0.5, 1, 1), "2000": (0.5, 1, 2)}.items():
+        assert spans[f"tone {text}"] == pytest.approx(span, abs=1e-3)
+    told = " ".join(contents(root).notes)
+    assert "5 supervisions are left out, as they are perturbed copies" in told
+    assert "without Speed and Volume" in told
+    assert "without DereverbWPE and LoudnessNormalization" in told
 
 
 def test_what_is_left_out_or_refused_is_explained(copy):

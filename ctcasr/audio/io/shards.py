@@ -58,7 +58,7 @@ def read_row_group(path: str, cell: Cell) -> Any:
 
 
 class DamagedShardError(InputError):
-    pass
+    cause = ""  # its message, from after the file's name
 
 
 @contextmanager
@@ -69,8 +69,10 @@ def shard_faults(path: str | Path) -> Iterator[None]:
         raise
     except (OSError, ValueError, IndexError, NotImplementedError) as error:  # pyarrow's too
         reason = str(error).partition("\n")[0][:120]
-        message = f"{path} cannot be read as Parquet ({reason}). Copy or download it again."
-        raise DamagedShardError(message) from None
+        cause = f"cannot be read as Parquet ({reason}). Copy or download it again."
+        damaged = DamagedShardError(f"{path} {cause}")
+        damaged.cause = cause
+        raise damaged from None
 
 
 @contextmanager

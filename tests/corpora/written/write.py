@@ -47,3 +47,9 @@ with contextlib.chdir("lhotse"):
     trimmed = cuts.trim_to_supervisions(keep_overlapping=False).to_eager()
     (trimmed + trimmed.perturb_speed(1.1)).to_file("tones_cuts_train-clean.jsonl.gz")
     trimmed.pad(duration=2).to_file("padded.jsonl")
+    low, middle, high = sorted(trimmed, key=lambda cut: int(cut.supervisions[0].id[1:]))
+    copies = [middle.perturb_volume(2), middle.perturb_speed(0.9), middle.perturb_tempo(1.1)]
+    copies += [middle.normalize_loudness(-20), middle.resample(16000)]
+    copies += [low.perturb_volume(2).perturb_speed(1.1), low.perturb_volume(0.5)]
+    copies += [high.normalize_loudness(-20).dereverb_wpe()]
+    lhotse.CutSet(copies).to_file("transformed.jsonl")

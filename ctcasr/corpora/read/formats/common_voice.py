@@ -19,7 +19,8 @@ def read_common_voice(root: Path) -> Contents:
         table = read_manifest(path, {})
         corpus.notes += table.notes
         for name, split in table.splits.items():
-            corpus.splits[name] = joined([corpus.splits.get(name, []), split])
+            own = name or path.stem
+            corpus.splits[own] = joined([corpus.splits.get(own, []), split])
     return corpus
 
 

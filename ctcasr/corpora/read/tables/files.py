@@ -5,15 +5,17 @@ from __future__ import annotations
 import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from ctcasr.audio.io.opening import SUFFIXES
+from ctcasr.corpora.read.tables.cells import Absent, Cells, as_column
 from ctcasr.corpora.read.tables.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError
-from ctcasr.text_files import lines_of
+from ctcasr.text_files import line_blocks, lines_of, read_text
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -23,17 +25,19 @@ TABLE_SUFFIXES = (".csv", ".tsv", *_JSON_SUFFIXES, *WORKBOOK_SUFFIXES)
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _SEPARATORS = "\t,;|"
 _HEADER_LINES = 20  # a title and notes may come first
+_ROWS = 1024  # that are read together
+_JSON = json.JSONDecoder(parse_int=str, parse_float=str)
+_QUOTING = (
+    "A cell that starts with a double quote must end with one, and any inside it are doubled: "
+    '"say ""yes"" now".'
+)
 
-# A row's line number, its column names as written, and its cells.
-Row = tuple[int, tuple[str, ...], list[str]]
+IsHeader = Callable[[tuple[str, ...]], bool]
+Row = tuple[int, list[str]]  # its line and its cells
 
 
-class RowError(Exception):
-    """What is wrong with a row. Whoever catches it adds the file and line."""
-
-
-def read_table(path: Path, is_header: Callable[[tuple[str, ...]], bool]) -> Iterator[Row]:
-    """Yield each row that is not blank.
+def read_table(path: Path, is_header: IsHeader) -> Iterator[Cells]:
+    """Yield the rows that are not blank, some hundreds at a time.
 
     The header is the first line that ``is_header`` accepts, which also settles the separator.
     If it accepts none, the likeliest line is yielded as a header with no cells, for the caller
@@ -48,45 +52,73 @@ def read_table(path: Path, is_header: Callable[[tuple[str, ...]], bool]) -> Iter
         return _sheet_rows(path, is_header)
     start = "".join(islice(filter(str.strip, lines_of(path)), 2))
     if re.match(r"\s*\[\s*[{\]]", start):
-        return _array_rows(path, "\n".join(lines_of(path)))
+        return _array_rows(path, read_text(path))
     if start.lstrip().startswith("{") or path.suffix.lower() in _JSON_SUFFIXES:
-        return _json_rows(path, lines_of(path))
+        return _json_rows(path)
     return _separated_rows(path, is_header)
 
 
-def _json_rows(path: Path, lines: Iterable[str]) -> Iterator[Row]:
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str)
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            row = decoder.decode(line)
-        except (ValueError, RecursionError):
-            row = None
-        if not isinstance(row, dict):
-            raise InputError(
-                f"{path}, line {number}: expected one whole JSON object on each line, such as "
-                '{"audio": "a.wav", "text": "hello"}.'
-            )
-        yield number, tuple(row), [as_cell(value) for value in row.values()]
+def _json_rows(path: Path) -> Iterator[Cells]:
+    first = 1
+    for block in line_blocks(path):
+        lines = [number for number, line in enumerate(block, first) if not line.isspace()]
+        texts = [block[number - first] for number in lines]
+        rows = _json(f"[{','.join(texts)}]")  # three times as fast as one by one
+        if not rows or len(rows) != len(lines) or {*map(type, rows)} != {dict}:
+            rows = list(map(_json, texts))
+            for number in (n for n, row in zip(lines, rows, strict=True) if type(row) is not dict):
+                raise InputError(
+                    f"{path}, line {number}: expected one whole JSON object on each line, such as "
+                    '{"audio": "a.wav", "text": "hello"}.'
+                )
+        yield from _objects(lines, rows)
+        first += len(block)
 
 
-def _array_rows(path: Path, text: str) -> Iterator[Row]:
+def _json(text: str) -> Any:
     try:
-        rows = json.loads(text, parse_int=str, parse_float=str)
+        return _JSON.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _array_rows(path: Path, text: str) -> Iterator[Cells]:
+    try:
+        rows = _JSON.decode(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not whole JSON ({error}). Mend it there.") from None
-    decoder, place, line, counted = json.JSONDecoder(), text.index("[") + 1, 1, 0
+    place, line, counted, lines = text.index("[") + 1, 1, 0, []
     for row in rows:
         place = _BETWEEN_ITEMS.match(text, place).end()  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, place), place
         if not isinstance(row, dict):
             raise InputError(f'{path}, line {line}: expected an object, with "audio" and "text".')
-        yield line, tuple(row), [as_cell(value) for value in row.values()]
-        place = decoder.raw_decode(text, place)[1]
+        lines.append(line)
+        place = _JSON.raw_decode(text, place)[1]
+    return _objects(lines, rows)
 
 
-def _sheet_rows(path: Path, is_header: Callable[[tuple[str, ...]], bool]) -> Iterator[Row]:
+def _objects(lines: Sequence[int], rows: list[dict[str, Any]]) -> Iterator[Cells]:
+    done = 0
+    for names, alike in groupby(rows, tuple):
+        while some := list(islice(alike, _ROWS)):
+            columns = zip(*map(dict.values, some), strict=True)
+            yield Cells(lines[done : done + len(some)], names, list(map(as_column, columns)))
+            done += len(some)
+
+
+def _under(names: tuple[str, ...], rows: Iterable[Row]) -> Iterator[Cells]:
+    """Without blank rows, nor the header, which files that were joined end to end repeat."""
+    headers = [*names], [f"\ufeff{names[0]}", *names[1:]]
+    rows = (row for row in rows if "".join(row[1]).strip() and row[1] not in headers)
+    while some := list(islice(rows, _ROWS)):
+        lines, cells = zip(*some, strict=True)
+        if min(map(len, cells)) < len(names):
+            cells = tuple([*x, *repeat(Absent(), len(names) - len(x))] for x in cells)
+        yield Cells(lines, names, list(zip(*cells, strict=False))[: len(names)], is_sheet=True)
+
+
+def _sheet_rows(path: Path, is_header: IsHeader) -> Iterator[Cells]:
     """Several sheets may be tables if they are named for splits, which then come as a column."""
     sheets = {name: rows for name, rows in read_sheets(path) if any(map(any, rows))}
     tables = {}
@@ -101,26 +133,19 @@ def _sheet_rows(path: Path, is_header: Callable[[tuple[str, ...]], bool]) -> Ite
         )
     for rows in [*sheets.values()][: not tables]:
         number, names = max(enumerate(rows[:_HEADER_LINES], 1), key=lambda x: sum(map(bool, x[1])))
-        yield number, tuple(names), []
+        yield Cells([number], tuple(names), [])
     for name, header_line in tables.items():
-        header = sheets[name][header_line - 1]
-        split = [name] * (bool(role_of(name)) and "split" not in map(str.lower, header))
-        for number, cells in enumerate(sheets[name][header_line:], header_line + 1):
-            if "".join(cells).strip() and cells != header:
-                yield number, (*header, *["split"] * len(split)), cells + split
+        header, *body = sheets[name][header_line - 1 :]
+        names_split = role_of(name) and "split" not in map(str.lower, header)
+        for cells in _under(tuple(header), enumerate(body, header_line + 1)):
+            if names_split:
+                split = [name] * len(cells.lines)
+                yield cells._replace(names=(*header, "split"), columns=[*cells.columns, split])
+            else:
+                yield cells
 
 
-def as_cell(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, dict):
-        return str(value.get("path") or "")  # Hugging Face's audio
-    if isinstance(value, list):
-        return " ".join(map(str, value))  # words or phones
-    return "" if value is None else str(value)
-
-
-def _separated_rows(path: Path, is_header: Callable[[tuple[str, ...]], bool]) -> Iterator[Row]:
+def _separated_rows(path: Path, is_header: IsHeader) -> Iterator[Cells]:
     candidates = [
         (number, separator, tuple(next(_reader([line[:10_000]], separator))))
         for number, line in enumerate(islice(lines_of(path), _HEADER_LINES), 1)
@@ -132,39 +157,46 @@ def _separated_rows(path: Path, is_header: Callable[[tuple[str, ...]], bool]) ->
     found = next((each for each in candidates if is_header(each[2])), None)
     if found is None:
         number, _, names = max(candidates[: 3 * len(_SEPARATORS)], key=lambda each: len(each[2]))
-        yield number, names, []
+        yield Cells([number], names, [])
         return
     header_line, separator, names = found
 
     def body() -> Iterator[str]:
-        return islice(lines_of(path), header_line, None)
+        return islice(chain.from_iterable(line_blocks(path)), header_line, None)
 
     quoted = separator in ",;" or _quotes_are_syntax(body, separator)
     reader = _reader(body(), separator, strict=True, quoted=quoted)
-    number = header_line + 1
+    yield from _under(names, _whole_rows(path, reader, header_line, len(names)))
+
+
+def _whole_rows(path: Path, reader: Reader, header_line: int, width: int) -> Iterator[Row]:
+    number, separator = header_line + 1, reader.dialect.delimiter
+    # A quotation that opens in one row and closes in another takes in a recording's name.
+    recording = re.compile(rf"\.({'|'.join(SUFFIXES)}) *[{separator}\n]", re.IGNORECASE)
     try:
         for cells in reader:
-            if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
+            last = header_line + reader.line_num
+            if last > number and any("\n" in x and recording.search(x) for x in cells):
                 raise InputError(
-                    f"{path}, line {number}: {len(cells)} cells under {len(names)} columns. Put "
+                    f"{path}, line {number}: a double quote opens here and closes in line {last}, "
+                    f"which would make one cell of those rows. {_QUOTING}"
+                )
+            if len(cells) > width and "".join(cells[width:]).strip():
+                raise InputError(
+                    f"{path}, line {number}: {len(cells)} cells under {width} columns. Put "
                     f"double quotes around a cell that contains {separator!r}."
                 )
-            # Files that were joined end to end repeat their header.
-            if "".join(cells).strip() and tuple(cells) != names:
-                yield number, names, cells
-            number = header_line + reader.line_num + 1
+            yield number, cells
+            number = last + 1
     except csv.Error as error:
-        raise InputError(
-            f"{path}, line {number}: {error}. A cell that starts with a double quote must end "
-            'with one, and any inside it are doubled: "say ""yes"" now".'
-        ) from error
+        raise InputError(f"{path}, line {number}: {error}. {_QUOTING}") from error
 
 
 def _reader(
     lines: Iterable[str], separator: str, *, strict: bool = False, quoted: bool = True
 ) -> Reader:
     return csv.reader(
-        (f"{line}\n" for line in lines),
+        lines,
         delimiter=separator,
         skipinitialspace=True,
         strict=strict,

@@ -1,4 +1,4 @@
-"""From a table's rows, each a mapping from our columns' names to text, to a corpus."""
+"""From a table's columns, by our names, to the utterances of each split."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ import numpy as np
 
 from ctcasr.corpora.listing import Packer, column, fields_of, taken
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.tables.files import RowError
-from ctcasr.corpora.read.tables.times import Times
+from ctcasr.corpora.read.tables.cells import Column, RowError, by_row
+from ctcasr.corpora.read.tables.times import Times, stated_seconds
+from ctcasr.corpora.split_names import UNNAMED
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import Normalizer, are_timit_phones
@@ -26,26 +27,34 @@ from ctcasr.text_files import read_text
 
 # Text that a spreadsheet would compute, unless an apostrophe is put before it.
 FORMULA = re.compile(r"'*[=+@-]")
-_UNVALIDATED, _UNTRANSCRIBED = "other", "(untranscribed)"
+_SIDES = {"": None, "mix": None, "left": 1, "l": 1, "right": 2, "r": 2}
+
+Embedded = Sequence[tuple[str, int, int]]  # each row's ``Utterance.cell``
 
 
 class _Split:
     def __init__(self) -> None:
         self.rows = Packer()
         # For each row: its place among all rows, its line, and its id's hash.
-        self.numbers = array("q")
+        self.numbers = array("q"), array("q"), array("q")
+
+    def extend(self, fields: Sequence[Sequence[Any]], numbers: Sequence[Sequence[int]]) -> None:
+        self.rows.extend(fields)
+        for held, new in zip(self.numbers, numbers, strict=True):
+            held.extend(new)
 
 
 class Rows:
-    """The utterances read so far, of the manifest or folder at ``path``."""
+    """The utterances read so far, of the manifest or folder at ``path``.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    Published shards may give many rows one id, such as their sentence's. Without ``unique_ids``,
+    the later ones are renamed.
+    """
+
+    def __init__(self, path: Path, *, unique_ids: bool) -> None:
+        self._path, self._unique_ids = path, unique_ids
         self._folder = f"{path if path.is_dir() else path.parent}/"
-        clips = (f"{self._folder}{name}/" for name in ("clips", "audios"))
-        self._clips = next(filter(os.path.isdir, clips), self._folder)
         self._bases: dict[str, str] = {}  # what each relative folder starts from
-        self._default_split = split_named(path.stem)
         self._splits: dict[str, _Split] = defaultdict(_Split)
         self._must_be_unique = bytearray()  # for each row, whether its id must be
         self._phones: set[str] = set()
@@ -54,58 +63,70 @@ class Rows:
 
     def add(
         self,
-        line: int,
-        row: dict[str, str],
-        names: tuple[str, ...] = (),
+        lines: Sequence[int],
+        cells: Mapping[str, Column],
+        units: Mapping[str, str],
         *,
-        has_unique_id: bool = True,
+        split: str = UNNAMED,
+        files: Column | None = None,
+        embedded: Embedded | None = None,
     ) -> None:
-        """``names`` are the table's own for its columns."""
-        written = row["audio"].replace("\\", "/")
-        if not written:
-            raise RowError("the audio cell is empty. Give the file's path, or delete the row.")
-        common_voice = "client_id" in names and "/" not in written
-        audio = self._clips + written if common_voice else self._resolved(written)
-        if common_voice and "prompt_id" in names and not row.get("split"):  # Spontaneous Speech
-            row["split"] = _UNVALIDATED if row.get("text") else _UNTRANSCRIBED
-        self._add(line, row, written, audio, None, has_unique_id)
+        """``units`` are those of the times, and ``split`` is that of the rows that name none.
 
-    def add_from_shard(
-        self, shard: Path, line: int, row: dict[str, str], cell: tuple[str, int, int] | None
-    ) -> None:
-        """Published shards may give many rows one id, such as their sentence's."""
-        if cell is None:
-            self.add(line, row, has_unique_id=False)
-        else:
-            written = row.get("audio", "").rpartition("/")[2] or f"{shard.stem}-{line}.audio"
-            self._add(line, row, written, str(shard), cell, has_unique_id=False)
+        ``files`` are the audio's absolute paths, if the cells do not give them.
+        """
+        blank, nothing = [""] * len(lines), [None] * len(lines)
+        written = [path.replace("\\", "/") for path in cells["audio"]]
+        if "" in written:
+            fault = "the audio cell is empty. Give the file's path, or delete the row."
+            raise RowError(fault, written.index(""))
+        files = files or [x if x[0] == "/" else self._resolved(x) for x in written]
+        starts, ends = self._times.spans(lines, cells, units)
+        channels = by_row(_channel, cells["channel"]) if "channel" in cells else nothing
+        if "start" in cells and cells.keys().isdisjoint({"end", "duration"}):
+            _require_ends(list(zip(files, channels, strict=True)), starts)
+        ids = given = cells.get("id", blank)
+        if "" in given:
+            made = map(_default_id, written, starts, ends, channels)
+            ids = [own or default for own, default in zip(given, made, strict=True)]
+        texts, stated = self._texts(cells), _stated(cells, units, ends) or nothing
+        said = texts, self._speakers_of(cells.get("speaker", blank)), starts, ends, channels
+        fields = ids, files, *said, *self._phones_of(cells, texts), embedded or nothing, stated
 
-    def _add(
-        self,
-        line: int,
-        row: dict[str, str],
-        written: str,
-        audio: str,
-        cell: tuple[str, int, int] | None,
-        has_unique_id: bool,
-    ) -> None:
-        start, end = self._times.span(line, row)
-        channel = _channel(row["channel"]) if "channel" in row else None
-        text = row.get("text", "")
-        if text.startswith("'") and FORMULA.match(text) and self._path.suffix.lower() == ".csv":
-            text = text[1:]
-        if not text and row.get("text_filepath"):
-            text = " ".join(read_text(self._resolved(row["text_filepath"])).split())
-        phones, pronunciations = _phones(row["phones"], text) if "phones" in row else (None, ())
-        self._phones.update(phones or ())
-        speaker = row.get("speaker") or None
-        speaker = speaker and self._speakers.setdefault(speaker.lower(), speaker)
-        name = row.get("id") or _default_id(written, start, end, channel)
-        said = text, speaker, start, end, channel, phones, pronunciations
-        split = self._splits[row.get("split", "").lower() or self._default_split]
-        split.rows.add((name, audio, *said, cell, None if end else _stated_seconds(row)))
-        split.numbers.extend((len(self._must_be_unique), line, hash(name)))
-        self._must_be_unique.append(has_unique_id and bool(row.get("id")))
+        before = len(self._must_be_unique)
+        numbers = range(before, before + len(lines)), lines, list(map(hash, ids))
+        self._must_be_unique.extend(map(bool, given if self._unique_ids else blank))
+        if "split" not in cells:
+            self._splits[split].extend(fields, numbers)
+            return
+        names = [name.lower() or split for name in cells["split"]]
+        for name in dict.fromkeys(names):
+            own = [each == name for each in names]
+            self._splits[name].extend(
+                *([list(compress(x, own)) for x in part] for part in (fields, numbers))
+            )
+
+    def _texts(self, cells: Mapping[str, Column]) -> Column:
+        texts = cells.get("text") or [""] * len(cells["audio"])
+        if self._path.suffix.lower() == ".csv":
+            texts = [x[1:] if x[:1] == "'" and FORMULA.match(x) else x for x in texts]
+        if "text_filepath" in cells:
+            texts = [
+                text or (file and " ".join(read_text(self._resolved(file)).split()))
+                for text, file in zip(texts, cells["text_filepath"], strict=True)
+            ]
+        return texts
+
+    def _speakers_of(self, names: Column) -> list[str | None]:
+        first = {x: self._speakers.setdefault(x.lower(), x) or None for x in dict.fromkeys(names)}
+        return list(map(first.__getitem__, names))
+
+    def _phones_of(self, cells: Mapping[str, Column], texts: Column) -> list[Sequence[Any]]:
+        if "phones" not in cells:
+            return [[None] * len(texts), [()] * len(texts)]
+        phones, pronunciations = zip(*by_row(_phones, cells["phones"], texts), strict=True)
+        self._phones.update(*phones)
+        return [phones, pronunciations]
 
     def _resolved(self, written: str) -> str:
         """Relative to the manifest or, as in NeMo, to the working folder if it is only there."""
@@ -118,25 +139,18 @@ class Rows:
                 self._bases.setdefault(folder, found.removesuffix(written))
         return self._bases.get(folder, self._folder) + written
 
-    def corpus(self, kind: str) -> Contents:
+    def contents(self, kind: str) -> Contents:
         splits = {name: split.rows.split() for name, split in self._splits.items()}
         for name, new_ids in self._second_ids(splits).items():
             renamed = (replace(x, id=new_ids.get(at, x.id)) for at, x in enumerate(splits[name]))
             splits[name] = Packer(map(fields_of, renamed)).split()
         if doubt := self._times.doubt():
             raise InputError(f"{self._path}, {doubt}")
-        notes = []
-        if untranscribed := splits.pop(_UNTRANSCRIBED, None):
-            notes.append(
-                f"{len(untranscribed)} recordings have no transcription yet, and are left out."
-            )
-        return Contents(
-            kind, self._path, splits, notes, timit_phones=are_timit_phones(self._phones)
-        )
+        return Contents(kind, self._path, splits, timit_phones=are_timit_phones(self._phones))
 
     def _second_ids(self, splits: Mapping[str, Sequence[Utterance]]) -> dict[str, dict[int, str]]:
         """By split and place, a new id for each row whose own an earlier one has."""
-        numbers = {name: np.reshape(x.numbers, (-1, 3)) for name, x in self._splits.items()}
+        numbers = {name: np.column_stack(x.numbers) for name, x in self._splits.items()}
         hashes = np.sort(np.concatenate([np.empty(0, int), *(x[:, 2] for x in numbers.values())]))
         repeated, suspects = hashes[1:][hashes[1:] == hashes[:-1]], list[Any]()
         for name, own in numbers.items():
@@ -158,18 +172,22 @@ class Rows:
         return new_ids
 
 
-def _stated_seconds(row: dict[str, str]) -> float | None:
-    if "duration" in row and not (row.get("start") or row.get("offset")):
-        with suppress(ValueError):
-            return float(row["duration"])
-    return None
+def _stated(
+    cells: Mapping[str, Column], units: Mapping[str, str], ends: Sequence[float | None]
+) -> list[float | None]:
+    """The lengths of whole files. A row with a start and a duration has an end."""
+    lengths = stated_seconds(cells.get("duration", ()), units.get("duration", ""))
+    return [None if end else length for length, end in zip(lengths, ends, strict=False)]
 
 
-def split_named(name: str) -> str:
-    """The split of rows that name none: ``test.tsv`` must not be trained on by mistake."""
-    words = set(re.findall("[a-z]+", name.lower()))
-    dev, test = bool(words & {"dev", "val", "valid", "validation"}), "test" in words
-    return "train" if "train" in words or not (dev or test) else "test" if test else "dev"
+def _require_ends(sounds: Sequence[object], starts: Sequence[float]) -> None:
+    for row, (first, second) in enumerate(pairwise(zip(sounds, starts, strict=True))):
+        if first[0] == second[0] and first[1] != second[1]:
+            raise RowError(
+                "it has a start but no end, so it would take in the next row's speech. Add a "
+                "column 'end', or name yours with data.columns.end=NAME.",
+                row,
+            )
 
 
 def _default_id(audio: str, start: float, end: float | None, channel: int | None) -> str:
@@ -181,8 +199,8 @@ def _default_id(audio: str, start: float, end: float | None, channel: int | None
 
 
 def _channel(cell: str) -> int | None:
-    if cell.lower() in ("", "mix"):
-        return None
+    if cell.lower() in _SIDES:
+        return _SIDES[cell.lower()]
     if not (match := re.fullmatch(r"0*([1-9]\d{0,3})(?:[.,]0*)?", cell)):
         raise RowError(f"channel {cell!r} must be a number from 1, or empty to mix all channels.")
     return int(match[1])

@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import datetime
-import logging
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
+from ctcasr.corpora.read.tables.cells import Date
 from ctcasr.corpora.read.tables.error_cells import error_cells
 from ctcasr.errors import InputError, needs_extra
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-
-_log = logging.getLogger(__name__)
-
-
-class Date(str):
-    """A cell that the spreadsheet took for a date, so that what was typed is lost."""
-
-    __slots__ = ()
 
 
 def read_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
@@ -29,27 +21,26 @@ def read_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
         import python_calamine
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as workbook:
-            _warn_of_errors(path)
+            errors = error_cells(path)
             for name in workbook.sheet_names:
                 rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                yield name, [list(map(_text, row)) for row in rows]
-    except (python_calamine.CalamineError, zipfile.BadZipFile, ParseError) as error:
+                cells = [list(map(_text, row)) for row in rows]
+                for row, column in errors.get(name, ()):
+                    if row < len(cells) and column < len(cells[row]):
+                        cells[row][column] = "#ERROR!"
+                yield name, cells
+    except (python_calamine.CalamineError, zipfile.BadZipFile, ParseError, KeyError) as error:
         raise InputError(
             f"{path} cannot be read ({error}). Save it again, with no password."
         ) from None
 
 
-def _warn_of_errors(path: Path) -> None:
-    if cells := error_cells(path):
-        _log.warning(
-            f"{path} has cells that show an error, and are read as empty ({len(cells):,}, such as "
-            f"{', '.join(cells[:3])}). Mend any that hold a path, a text or a time."
-        )
-
-
 def _text(value: object) -> str:
     if isinstance(value, datetime.timedelta):
-        return str(value.total_seconds())
+        if value < datetime.timedelta(0):
+            return str(value.total_seconds())
+        hours, rest = divmod(value, datetime.timedelta(hours=1))
+        return f"{hours}{str(rest)[1:]}"  # as a time of day is written
     if isinstance(value, datetime.date):
         return Date(value)
     if isinstance(value, float) and value.is_integer():
