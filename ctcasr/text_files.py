@@ -20,7 +20,7 @@ from ctcasr.errors import InputError
 Bytes = io.BufferedReader | gzip.GzipFile
 
 _GZIP = b"\x1f\x8b"
-_BLOCK = 1 << 18  # characters
+_BLOCK = 1 << 16  # characters: few enough that what is made of them stays in the processor's cache
 # No text has a NUL in it, so one can mark the line that could not be decoded.
 _AS_NUL = "ctcasr.as_nul"
 codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))  # type: ignore[attr-defined]
@@ -28,12 +28,12 @@ codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))  # type: ignore[
 
 def read_text(path: str | Path) -> str:
     """The whole text, each line ending in a line feed alone."""
-    return "".join(map("".join, line_blocks(path)))
+    return "".join(text for _, text in text_blocks(path))
 
 
 def lines_of(path: str | Path) -> Iterator[str]:
     """Each line without its end. The file is never held whole."""
-    return (line.removesuffix("\n") for block in line_blocks(path) for line in block)
+    return (line for _, text in text_blocks(path) for line in text.removesuffix("\n").split("\n"))
 
 
 def read_lines(path: str | Path) -> list[tuple[int, str]]:
@@ -42,19 +42,19 @@ def read_lines(path: str | Path) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line]
 
 
-def line_blocks(path: str | Path) -> Iterator[list[str]]:
-    """Some thousands of lines at a time, with their line feeds."""
-    with open_bytes(path) as stream, as_text(stream, _AS_NUL) as text:
+def text_blocks(path: str | Path) -> Iterator[tuple[int, str]]:
+    """Some hundreds of whole lines at a time, after the number of the first."""
+    with open_bytes(path) as stream, as_text(stream, _AS_NUL) as file:
         first = 1
-        while lines := text.readlines(_BLOCK):
-            if "\0" in "".join(lines):
-                number = next(n for n, line in enumerate(lines, first) if "\0" in line)
+        while text := file.read(_BLOCK) + file.readline():
+            if "\0" in text:
+                number = first + text.count("\n", 0, text.index("\0"))
                 raise InputError(
                     f"{path}, line {number}: this is not UTF-8 text. Save it as UTF-8 (in a "
                     'spreadsheet, as "CSV UTF-8").'
                 )
-            yield lines
-            first += len(lines)
+            yield first, text
+            first += text.count("\n")
 
 
 @contextmanager

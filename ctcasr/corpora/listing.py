@@ -28,6 +28,7 @@ LARGE = 20_000  # utterances, below which a split is a plain list
 FIELDS = tuple(each.name for each in fields(Utterance))
 fields_of: Callable[[Utterance], Fields] = attrgetter(*FIELDS)
 _BLOCK = 256  # rows
+_RAW = -zlib.MAX_WBITS  # no checksum, as the bytes never leave memory
 _WINDOW = 1 << 14  # rows that are unpacked together, whatever their order
 
 
@@ -126,14 +127,14 @@ def _packed(name: str, values: list[Any]) -> _Packed:
         return (values[0],)
     # Looking for repeats takes half the time, and in a block of sentences gains only a tenth.
     strategy = zlib.Z_HUFFMAN_ONLY if name == "text" else zlib.Z_DEFAULT_STRATEGY
-    compressor = zlib.compressobj(1, strategy=strategy)
+    compressor = zlib.compressobj(1, wbits=_RAW, strategy=strategy)
     return compressor.compress(pickle.dumps(values)) + compressor.flush()
 
 
 def _unpacked(packed: _Packed) -> Sequence[Any]:
     if isinstance(packed, tuple):
         return packed * _BLOCK
-    return pickle.loads(zlib.decompress(packed))  # which a Packer pickled
+    return pickle.loads(zlib.decompress(packed, _RAW))  # which a Packer pickled
 
 
 def joined(splits: Sequence[Sequence[Utterance]]) -> Sequence[Utterance]:

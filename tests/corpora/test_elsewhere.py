@@ -79,6 +79,19 @@ def test_minutes_and_seconds_that_a_workbook_stored_as_hours_and_minutes(tmp_pat
     assert spans == [(0, 5), (7.5, 25 * 60 + 30)]
 
 
+def test_a_cell_that_is_merged_down_is_each_rows(tmp_path):
+    rows = [["audio", "text", "split"], ["a.wav", "one", "test"], ["b.wav", "two"], ["c.wav", "3"]]
+    path = workbook(tmp_path / "a.xlsx", data=rows)
+    book = pytest.importorskip("openpyxl").load_workbook(path)
+    book["data"].merge_cells("C2:C3")
+    book.save(path)
+    assert [text for _, text in listed(path)["test"]] == ["one", "two"]
+    book["data"].merge_cells("B2:B3")
+    book.save(path)
+    with pytest.raises(InputError, match="line 3: its text is merged"):
+        listed(path)
+
+
 def test_sheets_are_splits_and_other_doubts_are_named(tmp_path):
     def rows(text):
         return [["audio", "text"], [f"{text}.wav", text]]

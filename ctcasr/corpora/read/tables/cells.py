@@ -24,6 +24,12 @@ class Date(str):
     __slots__ = ()
 
 
+class Merged(str):
+    """A cell that is merged with the one above it, whose text it has."""
+
+    __slots__ = ()
+
+
 class Absent(str):
     """A cell beyond the end of a short row."""
 

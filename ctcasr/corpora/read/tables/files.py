@@ -6,7 +6,8 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice, repeat
+from itertools import groupby, islice, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from ctcasr.corpora.read.tables.cells import Absent, Cells, as_column
 from ctcasr.corpora.read.tables.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError
-from ctcasr.text_files import line_blocks, lines_of, read_text
+from ctcasr.text_files import lines_of, read_text, text_blocks
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -59,20 +60,20 @@ def read_table(path: Path, is_header: IsHeader) -> Iterator[Cells]:
 
 
 def _json_rows(path: Path) -> Iterator[Cells]:
-    first = 1
-    for block in line_blocks(path):
-        lines = [number for number, line in enumerate(block, first) if not line.isspace()]
-        texts = [block[number - first] for number in lines]
-        rows = _json(f"[{','.join(texts)}]")  # three times as fast as one by one
+    for first, block in text_blocks(path):
+        joined = block.rstrip().replace("\n", ",")
+        lines: Sequence[int] = range(first, first + block.count("\n", 0, len(joined)) + 1)
+        rows = _json(f"[{joined}]")  # three times as fast as one by one
         if not rows or len(rows) != len(lines) or {*map(type, rows)} != {dict}:
-            rows = list(map(_json, texts))
+            texts = block.split("\n")
+            lines = [number for number in lines if texts[number - first].strip()]
+            rows = [_json(texts[number - first]) for number in lines]
             for number in (n for n, row in zip(lines, rows, strict=True) if type(row) is not dict):
                 raise InputError(
                     f"{path}, line {number}: expected one whole JSON object on each line, such as "
                     '{"audio": "a.wav", "text": "hello"}.'
                 )
         yield from _objects(lines, rows)
-        first += len(block)
 
 
 def _json(text: str) -> Any:
@@ -95,16 +96,16 @@ def _array_rows(path: Path, text: str) -> Iterator[Cells]:
             raise InputError(f'{path}, line {line}: expected an object, with "audio" and "text".')
         lines.append(line)
         place = _JSON.raw_decode(text, place)[1]
-    return _objects(lines, rows)
+    for first in range(0, len(rows), _ROWS):
+        yield from _objects(lines[first : first + _ROWS], rows[first : first + _ROWS])
 
 
 def _objects(lines: Sequence[int], rows: list[dict[str, Any]]) -> Iterator[Cells]:
-    done = 0
-    for names, alike in groupby(rows, tuple):
-        while some := list(islice(alike, _ROWS)):
-            columns = zip(*map(dict.values, some), strict=True)
-            yield Cells(lines[done : done + len(some)], names, list(map(as_column, columns)))
-            done += len(some)
+    done, have_same_keys = 0, len(set().union(*rows)) == min(map(len, rows), default=-1)
+    for alike in [rows] if have_same_keys else (list(x) for _, x in groupby(rows, dict.keys)):
+        columns = [as_column(list(map(itemgetter(name), alike))) for name in alike[0]]
+        yield Cells(lines[done : done + len(alike)], tuple(alike[0]), columns)
+        done += len(alike)
 
 
 def _under(names: tuple[str, ...], rows: Iterable[Row]) -> Iterator[Cells]:
@@ -162,7 +163,7 @@ def _separated_rows(path: Path, is_header: IsHeader) -> Iterator[Cells]:
     header_line, separator, names = found
 
     def body() -> Iterator[str]:
-        return islice(chain.from_iterable(line_blocks(path)), header_line, None)
+        return (f"{line}\n" for line in islice(lines_of(path), header_line, None))
 
     quoted = separator in ",;" or _quotes_are_syntax(body, separator)
     reader = _reader(body(), separator, strict=True, quoted=quoted)

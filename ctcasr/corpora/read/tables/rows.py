@@ -41,7 +41,7 @@ class _Split:
     def extend(self, fields: Sequence[Sequence[Any]], numbers: Sequence[Sequence[int]]) -> None:
         self.rows.extend(fields)
         for held, new in zip(self.numbers, numbers, strict=True):
-            held.extend(new)
+            held.fromlist(list(new))
 
 
 class Rows:
@@ -76,7 +76,8 @@ class Rows:
         ``files`` are the audio's absolute paths, if the cells do not give them.
         """
         blank, nothing = [""] * len(lines), [None] * len(lines)
-        written = [path.replace("\\", "/") for path in cells["audio"]]
+        if "\\" in "".join(written := cells["audio"]):
+            written = [path.replace("\\", "/") for path in written]
         if "" in written:
             fault = "the audio cell is empty. Give the file's path, or delete the row."
             raise RowError(fault, written.index(""))
@@ -150,15 +151,15 @@ class Rows:
 
     def _second_ids(self, splits: Mapping[str, Sequence[Utterance]]) -> dict[str, dict[int, str]]:
         """By split and place, a new id for each row whose own an earlier one has."""
-        numbers = {name: np.column_stack(x.numbers) for name, x in self._splits.items()}
-        hashes = np.sort(np.concatenate([np.empty(0, int), *(x[:, 2] for x in numbers.values())]))
-        repeated, suspects = hashes[1:][hashes[1:] == hashes[:-1]], list[Any]()
-        for name, own in numbers.items():
-            places = np.flatnonzero(np.isin(own[:, 2], repeated))
-            for place, id_ in zip(
-                places.tolist(), column(taken(splits[name], places), "id"), strict=True
-            ):
-                suspects.append((*own[place, :2].tolist(), name, place, id_))
+        hashes = np.concatenate([np.empty(0, int), *(x.numbers[2] for x in self._splits.values())])
+        hashes.sort()
+        repeated, suspects = {*hashes[1:][hashes[1:] == hashes[:-1]].tolist()}, list[Any]()
+        for name, split in self._splits.items() if repeated else ():
+            orders, own_lines, own_hashes = split.numbers
+            places = [place for place, each in enumerate(own_hashes) if each in repeated]
+            ids = column(taken(splits[name], np.array(places, int)), "id")
+            for place, id_ in zip(places, ids, strict=True):
+                suspects.append((orders[place], own_lines[place], name, place, id_))
         lines: dict[str, int] = {}
         new_ids: dict[str, dict[int, str]] = defaultdict(dict)
         for order, line, name, place, id_ in sorted(suspects):
@@ -177,6 +178,8 @@ def _stated(
 ) -> list[float | None]:
     """The lengths of whole files. A row with a start and a duration has an end."""
     lengths = stated_seconds(cells.get("duration", ()), units.get("duration", ""))
+    if not any(ends):
+        return lengths
     return [None if end else length for length, end in zip(lengths, ends, strict=False)]
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from itertools import compress
 
-from ctcasr.corpora.read.tables.cells import Absent, Cells, Date, RowError
+from ctcasr.corpora.read.tables.cells import Absent, Cells, Date, Merged, RowError
 
 _TOTAL = re.compile(
     r"(.* )?(sub-?)?(total[es]?|totaal|totalt|sum|summe|suma|somme|gesamt|ergebnis|average|mean|"
@@ -43,6 +43,9 @@ def require_as_typed(cells: Cells, places: Mapping[str, int]) -> None:
         if place == text and Absent in kinds:
             fault = "the row ends before its text. Check its separators."
             raise RowError(fault, kinds.index(Absent))
+        if place == text and Merged in kinds:
+            fault = "its text is merged with that of the row above. Give each row its own."
+            raise RowError(fault, kinds.index(Merged))
         if Date in kinds:
             fault = f"the spreadsheet made its {ours} a date. Type it again as text."
             raise RowError(fault, kinds.index(Date))

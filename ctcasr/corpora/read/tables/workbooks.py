@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from ctcasr.corpora.read.tables.cells import Date
+from ctcasr.corpora.read.tables.cells import Date, Merged
 from ctcasr.corpora.read.tables.error_cells import error_cells
 from ctcasr.errors import InputError, needs_extra
 
@@ -21,10 +21,15 @@ def read_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
         import python_calamine
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as workbook:
-            errors = error_cells(path)
+            errors, knows_merges = error_cells(path), path.suffix.lower() != ".ods"
+            # Its releases for Python 3.10 lack this option, and load them unasked.
+            has_option = hasattr(python_calamine, "MergedCellsNotLoaded")
+            options: dict[str, bool] = {"load_merged_cells": knows_merges} if has_option else {}
             for name in workbook.sheet_names:
-                rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                cells = [list(map(_text, row)) for row in rows]
+                sheet = workbook.get_sheet_by_name(name, **options)
+                cells = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+                for first, last in (knows_merges and sheet.merged_cell_ranges) or ():
+                    _fill_down(cells, first, last[0])
                 for row, column in errors.get(name, ()):
                     if row < len(cells) and column < len(cells[row]):
                         cells[row][column] = "#ERROR!"
@@ -33,6 +38,14 @@ def read_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
         raise InputError(
             f"{path} cannot be read ({error}). Save it again, with no password."
         ) from None
+
+
+def _fill_down(cells: list[list[str]], first: tuple[int, int], bottom: int) -> None:
+    """A speaker or a split that is merged over several rows is that of them all."""
+    top, column = first
+    for row in cells[top + 1 : bottom + 1]:
+        if column < len(row) and cells[top][column] and any(row):
+            row[column] = Merged(cells[top][column])
 
 
 def _text(value: object) -> str:
