@@ -37,6 +37,7 @@ def spans(splits):
         ("onset,offset", "0.5,2", "2,61"),
         ("onset_s,offset_s", "0.5,2", "2,61"),
         ("start_ms,end_ms", "500,2000", "2000,61000"),
+        ("start_ms,end_ms", '500,"2,000.0"', '"2.000,0",61 000'),
         ("start,Duration [ms]", "0.5,1500", "2,59000"),
         ("offset_sec,dur", "0.5,1.5", "2,59"),
         ("start (mm:ss),end (mm:ss)", "00:00:00.5,00:02:00", "00:02:00,01:01:00"),
@@ -113,6 +114,7 @@ def test_speakers_splits_and_sides_by_other_names(read):
     [
         ("from,to,start_date", "en,de,2024-05-01", "en,fr,2024-05-02"),
         ("speaker_age,num_speakers,channels,channel_id", "31,1,2,UCx", "31,1,2,UCy"),
+        ("utt,source", "train_01,x/train/a.wav", "train_02,x/train/a.wav"),
         ("n,subset,set,duration_ms", "1,clean,a,900", "2,other,b,900"),
     ],
 )

@@ -17,6 +17,7 @@ SAVED_OTHERWISE = {
     "title and empty rows": 'My "recordings, 2024\n,,,,\n' + CLEAN.replace("\nb", "\n\n,,,,\nb"),
     "header in another case": CLEAN.replace("audio,text", " Audio , TEXT"),
     "speaker in another case": CLEAN.replace("ok,Ana", "ok, ANA "),
+    "speaker in wide letters": CLEAN.replace("ok,Ana", "ok,\uff21na."),
     "short last row": CLEAN.removesuffix(",,\n"),
     "header repeated": CLEAN.replace("\nb", "\naudio,text,speaker,start,end\nb"),
     "windows path": CLEAN.replace("/", "\\"),

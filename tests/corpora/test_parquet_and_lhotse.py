@@ -131,6 +131,14 @@ def test_lhotses_splits_keep_their_own_names(copy):
     assert sizes == {"train-clean": 3, "validated": 3}
 
 
+def test_a_damaged_file_of_cuts_among_others_is_named_and_left_out(copy):
+    whole = (copy / "lhotse/tones_cuts_train-clean.jsonl.gz").read_bytes()
+    (damaged := copy / "lhotse/tones_cuts_dev.jsonl.gz").write_bytes(whole[:-30])
+    found = contents(damaged.parent)
+    assert ([*found.splits], [x.file for x in found.unusable]) == (["train-clean"], [str(damaged)])
+    assert str(found.unusable[0]).count(damaged.name) == 1
+
+
 def test_transformed_speech_is_read_once_and_the_user_is_told():
     """Of its three tones, only 800 Hz is listed as it is. write.py says how."""
     root = WRITTEN / "lhotse/transformed.jsonl"

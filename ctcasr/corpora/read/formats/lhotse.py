@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.contents import Contents, Unusable
 from ctcasr.corpora.read.files import Files
 from ctcasr.corpora.read.tables.cells import RowError
 from ctcasr.corpora.read.tables.rows import Rows
@@ -20,7 +20,7 @@ from ctcasr.corpora.read.tables.shard_names import splits_named
 from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress
-from ctcasr.text_files import lines_of
+from ctcasr.text_files import lines_of, text_blocks
 
 Item = dict[str, Any]
 
@@ -108,15 +108,19 @@ def find_manifests(root: Path) -> list[Path]:
             root = _beside(root, "recordings", "supervisions")
         return [root] if _kind(root) else []
     named = [root / name for name in Files(root).names.values() if _NAME.fullmatch(name)]
-    kinds = {path: _kind(path) for path in named}
+    kinds = {path: _kind_or_name(path) for path in named}
     wanted = "cuts" if "cuts" in kinds.values() else "supervisions"
     return [path for path in named if kinds[path] == wanted]
 
 
 def read_lhotse(root: Path, manifests: list[Path], progress: Progress) -> Contents:
-    """Each supervision is an utterance."""
+    """Each supervision is an utterance. Of several files, a damaged one is named and left out."""
     rows, choice = Rows(root, unique_ids=False), _Choice()
     splits = splits_named({path: _split_part(path) for path in manifests})
+    unusable = [x for x in map(_damage, manifests) if x] if len(manifests) > 1 else []
+    if len(unusable) < len(manifests):
+        for each in unusable:
+            del splits[Path(each.file)]
     for chosen in (choice.originals, choice.transformed):
         for path, split in splits.items():
             supervisions = chosen(path, split, progress)
@@ -128,7 +132,17 @@ def read_lhotse(root: Path, manifests: list[Path], progress: Progress) -> Conten
                     raise InputError(f"{path}, line {lines[fault.row]}: {fault}") from None
     contents = rows.contents("lhotse")
     contents.notes += [f"{count:,} supervisions {told}." for told, count in choice.told.items()]
+    contents.unusable, contents.lost_share = unusable, len(unusable) / len(manifests)
     return contents
+
+
+def _damage(path: Path) -> Unusable | None:
+    """A pass of its own, so that no part of such a file is used."""
+    try:
+        deque(text_blocks(path), maxlen=0)
+    except InputError as error:
+        return Unusable(str(path), str(error).replace(str(path), "It", 1))
+    return None
 
 
 def _split_part(path: Path) -> str:
@@ -149,6 +163,13 @@ def _supervisions(path: Path, progress: Progress) -> Iterator[_Supervision]:
             recording, offset, supervisions = _parts(item, recordings)
             found = [_supervision(line, each, recording, offset) for each in supervisions]
         yield from found
+
+
+def _kind_or_name(path: Path) -> str | None:
+    try:
+        return _kind(path)
+    except InputError:
+        return next((x for x in ("cuts", "supervisions") if x in path.name.lower()), None)
 
 
 def _kind(path: Path) -> str | None:

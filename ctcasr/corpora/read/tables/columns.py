@@ -149,15 +149,15 @@ def _could_be(ours: str, column: Column) -> bool:
     if ours in TIMES:
         return _all(_TIME_OR_SPAN, column)
     if ours == "split":
-        names = (x for x in column if x.strip())
-        return (
-            any(column)
-            and all(len(x.split()) == 1 and role_in(x) for x in names)
-            and (
-                len({*column}) <= 10  # and not ids such as train_0017
-            )
-        )
+        if not any(column) or not all(map(_names_a_split, filter(None, map(str.strip, column)))):
+            return False
+        names = {*map(str.strip, column)} - {""}  # which may yet be ids, such as train_0017
+        return all(map(str.isalpha, names)) or len(names) <= len(column) / 10
     return _all(_CHANNEL, column) if ours == "channel" else any(column)
+
+
+def _names_a_split(cell: str) -> bool:
+    return bool(re.fullmatch(r"[\w.-]+", cell) and role_in(cell))
 
 
 def _all(pattern: re.Pattern[str], column: Column) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -58,7 +59,7 @@ class Rows:
         self._splits: dict[str, _Split] = defaultdict(_Split)
         self._must_be_unique = bytearray()  # for each row, whether its id must be
         self._phones: set[str] = set()
-        self._speakers: dict[str, str] = {}  # the first spelling of each, whatever its case
+        self._speakers: dict[str, str] = {}  # the first spelling of each
         self._times = Times()
 
     def add(
@@ -119,7 +120,7 @@ class Rows:
         return texts
 
     def _speakers_of(self, names: Column) -> list[str | None]:
-        first = {x: self._speakers.setdefault(x.lower(), x) or None for x in dict.fromkeys(names)}
+        first = {x: self._speakers.setdefault(_folded(x), x) or None for x in dict.fromkeys(names)}
         return list(map(first.__getitem__, names))
 
     def _phones_of(self, cells: Mapping[str, Column], texts: Column) -> list[Sequence[Any]]:
@@ -171,6 +172,12 @@ class Rows:
                 new = new_ids[name][place] = f"{new}-line{line}"
             lines[new] = line
         return new_ids
+
+
+def _folded(speaker: str) -> str:
+    """One voice under two spellings could be both trained and tested on."""
+    name = " ".join(unicodedata.normalize("NFKC", speaker).lower().split())
+    return name.rstrip(".") or name
 
 
 def _stated(

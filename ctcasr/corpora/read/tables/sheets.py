@@ -9,8 +9,8 @@ from itertools import compress
 from ctcasr.corpora.read.tables.cells import Absent, Cells, Date, Merged, RowError
 
 _TOTAL = re.compile(
-    r"(.* )?(sub-?)?(total[es]?|totaal|totalt|sum|summe|suma|somme|gesamt|ergebnis|average|mean|"
-    r"count|итого|всего|合计|合計|总计|總計)( [\w ()]*)?\s*:?",
+    r"((\S+ )?(sub-?)?total[est]?( [\w ()]*)?|totaal|sum|summe|suma|somme|gesamt|average|mean|count"
+    r"|итого|всего|合计|合計|总计|總計)\s*:?",
     re.IGNORECASE,
 )
 # Excel's and Google's in any language, such as #NAME?, #¡REF! and #N/A; and LibreOffice's.

@@ -18,6 +18,8 @@ Seconds = NDArray[np.float64]  # NaN for an empty cell
 _TIME = re.compile(
     r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*(ms|s|sec)?"
 )
+# The thousands' separator, if it is a space or a decimal mark of the other kind follows it.
+_GROUPING = re.compile(r"(?<=\d)(,(?=\d{3}\.\d)|\.(?=\d{3},\d)|\s(?=\d{3}\b))")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 # What a spreadsheet makes of a typed m:ss, which it takes for hours and minutes.
 _WHOLE_MINUTES = re.compile(r"\d+:\d\d:00")
@@ -106,7 +108,7 @@ class Times:
         if not cell:
             return math.nan
         seconds = math.nan
-        if match := _TIME.fullmatch(cell):
+        if match := _TIME.fullmatch(cell) or _TIME.fullmatch(_GROUPING.sub("", cell)):
             hours, minutes, rest, own_unit = match.groups("")
             seconds = 3600 * float(hours or 0) + 60 * float(minutes or 0)
             seconds += float(rest.replace(",", "."))
