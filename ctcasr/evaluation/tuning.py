@@ -90,7 +90,7 @@ class Dev:
             "the search as it was given" if searches else "greedy decoding",
             sum(baseline.errors),
             p_value,
-            "the gain is real" if is_real else "dev gives no evidence for them",
+            "the gain is real" if is_real else "the gain could be luck",
         )
         if not (is_real or searches):
             return Choice({}, p_value)

@@ -53,8 +53,11 @@ def p_value_of_best(gains: ArrayLike, best: int) -> float:
     """The chance that any of a search's trials would look as good as ``best`` by luck alone.
 
     ``gains`` is ``(trials, utterances)``: how many fewer errors each made than a baseline. This is
-    Westfall and Young's max-T permutation test, one-sided. Each utterance swaps sides at random, in
-    all trials at once, so trials that are much alike count as little more than one.
+    Westfall and Young's max-T permutation test. Each utterance swaps sides at random, in all trials
+    at once, so trials that are much alike count as little more than one.
+
+    The test assumes trials that were fixed beforehand, but a search tries more where it has been
+    lucky. To make up for that, luck in either direction counts, although only a gain can pass.
     """
     table = np.asarray(gains, np.float64)
     table = table[:, table.any(axis=0)]
@@ -62,5 +65,5 @@ def p_value_of_best(gains: ArrayLike, best: int) -> float:
     observed, rng, as_good = table[best].sum() - 1e-9, np.random.default_rng(0), 0
     for _ in range(_DRAWS // _DRAWS_AT_ONCE):
         signs = rng.choice([-1.0, 1.0], (table.shape[1], _DRAWS_AT_ONCE))
-        as_good += int(((table @ signs).max(axis=0) >= observed).sum())
+        as_good += int((np.abs(table @ signs).max(axis=0) >= observed).sum())
     return (1 + as_good) / (1 + _DRAWS)
