@@ -137,6 +137,11 @@ def test_the_standard_splits_in_any_folders(tmp_path, layout):
     assert {each.text for each in found.splits["train"]} == {"She had your."}
 
 
+def test_a_half_under_another_name_is_not_trained_on(tmp_path):
+    found = read(rearranged(tmp_path, "timit_{h}/{s}/{n}") / "timit_test")
+    assert (ids(found)["train"], ids(found)["test"]) == ([], STANDARD["test"])
+
+
 def test_nltks_sample_has_speakers_and_no_splits(tmp_path):
     found = read(rearranged(tmp_path, "{d}-{s}/{n}", SPEAKERS[:2]))
     assert ids(found) == {UNNAMED: ["fcjf0_si9", "fcjf0_sx9", "marc0_si9", "marc0_sx9"]}

@@ -52,7 +52,8 @@ def read_librispeech(root: Path, skips: Skips) -> Contents:
 
 def _is_subset(folder: Path) -> bool:
     return any(
-        os.access(chapter / f"{speaker.name}-{chapter.name}.trans.txt", os.F_OK)
+        os.access(chapter, os.R_OK)
+        and Files(chapter).find(f"{speaker.name}-{chapter.name}.trans.txt")
         for speaker in subfolders(folder)[:_PROBED]
         for chapter in subfolders(speaker)[:_PROBED]
     )

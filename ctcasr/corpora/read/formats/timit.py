@@ -35,7 +35,9 @@ mrjm4 mrjr0 mroa0 mrtk0 mrws1 mtaa0 mtdt0 mteb0 mthc0 mwjg0
 _STANDARD_SIZES = {"train": 3696, "dev": 400, "test": 192}
 _SENTENCE = re.compile(r"(?<![a-z])s[aix]\d+$", re.IGNORECASE)  # the end of a file's stem
 _SPEAKER = re.compile(r"(?<![a-z])[fm][a-z]{3}\d(?!\d)")
-_OWN_FOLDER = re.compile(rf"train|test|dr[1-8]|(dr[1-8].)?{_SPEAKER.pattern}", re.IGNORECASE)
+_OWN_FOLDER = re.compile(
+    rf"(.*[-_])?(train|test)|dr[1-8]|(dr[1-8].)?{_SPEAKER.pattern}", re.IGNORECASE
+)
 _TRANSCRIPTS = ("phn", "wrd", "txt")
 _ROW = re.compile(r"(\d{1,12})\s+(\d{1,12})\s+(.+)")
 _PHONES = frozenset(TIMIT_PHONES)
