@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ctcasr.log_probs import log_softmax
     from ctcasr.loss import CTCLoss, ctc_loss, wildcard_ctc_loss
     from ctcasr.models.encoders import register_encoder
+    from ctcasr.models.encoders.protocol import Streaming
     from ctcasr.ngram import NgramModel
     from ctcasr.recognizer import Recognizer
     from ctcasr.scoring import error_rate
@@ -29,6 +30,7 @@ __all__ = [
     "InputError",
     "NgramModel",
     "Recognizer",
+    "Streaming",
     "Trainer",
     "Utterance",
     "collapse",
@@ -52,6 +54,7 @@ _HOMES = {
     "InputError": "errors",
     "NgramModel": "ngram",
     "Recognizer": "recognizer",
+    "Streaming": "models.encoders.protocol",
     "Trainer": "training.trainer",
     "Utterance": "corpora",
     "collapse": "decoding",

@@ -6,6 +6,7 @@ version which is written. A released migration never changes, and so spells out 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,41 @@ def _model_1_to_2(description: Stored) -> Stored:
     return {"language": None, "letters": ""} | description
 
 
-MODEL = Format(_model_1_to_2)
+def _model_2_to_3(description: Stored) -> Stored:
+    """An encoder states all its settings, and a whole wav2vec2 has any pretrained one's."""
+    if "encoder" not in description:  # an exported model
+        return description
+    encoder = dict(description["encoder"])
+    if encoder["name"] == "bilstm":
+        encoder = {"chunk_ms": None, "lookahead_ms": None} | encoder
+    elif encoder["name"] == "pretrained-transfer":
+        usual = {"bilstm": 0, "layers": max(encoder["cut"] // 3, 1)}
+        encoder["top_layers"] = encoder["top_layers"] or usual.get(
+            encoder["method"], encoder["cut"]
+        )
+    elif encoder["name"] == "wav2vec2":
+        rate, normalize = encoder.pop("sample_rate"), encoder.pop("normalize")
+        kinds = "hidden_dropout", "attention_dropout", "activation_dropout"
+        encoder["config"] = encoder["config"] | dict.fromkeys(kinds, float(encoder["dropout"]))
+        encoder["extractor"] = {"sampling_rate": rate, "do_normalize": normalize}
+        encoder |= {"method": "full", "dropout": None}
+    return description | {"encoder": encoder}
+
+
+MODEL = Format(_model_1_to_2, _model_2_to_3)
+
+
+def renamed_weights(weights: Stored) -> Stored:
+    """Up to version 2, our BiLSTM stored its two directions as ``ahead`` and ``back``.
+
+    The names themselves show it, as a run that is killed may leave new weights beside an old
+    description.
+    """
+    if not {"encoder.front.projection.weight", "encoder.lstm.front.projection.weight"} & {*weights}:
+        return weights
+    old = re.compile(r"^(encoder(?:\.lstm)?\.layers\.\d+)\.(ahead|back)\.")
+    new = {"ahead": "forward_lstm", "back": "backward_lstm"}
+    return {old.sub(lambda x: f"{x[1]}.{new[x[2]]}.", name): x for name, x in weights.items()}
 
 
 # A run folder's config.yaml
@@ -58,7 +93,19 @@ def _run_config_1_to_2(config: Stored) -> Stored:
     return {"python": {}} | config
 
 
-RUN_CONFIG = Format(_run_config_1_to_2)
+def _run_config_2_to_3(config: Stored) -> Stored:
+    """``encoder.top_layers=N`` is ``train.freeze=-N``, which those two methods did not use."""
+    encoder, overrides = dict(config["encoder"]), dict(config["overrides"])
+    if not config.get("init") or encoder.get("method") not in ("layers", "adapters"):
+        return config
+    freeze = -encoder.pop("top_layers", 0)
+    if overrides.pop("encoder.top_layers", None):
+        overrides["train.freeze"] = str(freeze)
+    train = config["train"] | {"freeze": freeze}
+    return config | {"encoder": encoder, "overrides": overrides, "train": train}
+
+
+RUN_CONFIG = Format(_run_config_1_to_2, _run_config_2_to_3)
 
 
 # A run folder's checkpoints
@@ -71,4 +118,10 @@ def _checkpoint_1_to_2(state: Stored) -> Stored:
     return state | {"current": current, "freeze_order": [], "normalizer": normalizer}
 
 
-CHECKPOINT = Format(_checkpoint_1_to_2)
+def _checkpoint_2_to_3(state: Stored) -> Stored:
+    """Wherever it holds a network's weights, they are renamed."""
+    inner = {key: _checkpoint_2_to_3(x) for key, x in state.items() if isinstance(x, dict)}
+    return renamed_weights(state | inner)
+
+
+CHECKPOINT = Format(_checkpoint_1_to_2, _checkpoint_2_to_3)

@@ -11,8 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ctcasr.audio import Recording, Waveform, prepare_waveform
 from ctcasr.console import reporting
 from ctcasr.corpora import Utterance
@@ -27,7 +25,6 @@ from ctcasr.evaluation import (
     model_outputs,
 )
 from ctcasr.models import AcousticModel, LogProbs, load_model
-from ctcasr.models.steps import Stepper
 from ctcasr.progress import Progress, silent
 from ctcasr.recognition.alignment.aligner import MAX_HOURS, align_words
 from ctcasr.recognition.alignment.writing import WordTokenizer, written_words
@@ -107,10 +104,8 @@ class Recognizer:
     ) -> LogProbs:
         """The model's own output: natural log-probabilities of shape ``(frames, units)``."""
         with self._opened(audio, sample_rate, channel) as source:
-            if steps := self._model.steps:  # which hears any length without a cut
-                stepper = Stepper(steps)
-                chunks = [chunk for block in source for chunk in stepper.feed(block)]
-                return np.concatenate(chunks + stepper.finish())
+            if chunked := self._model.chunked:  # which takes any length without a cut
+                return chunked.log_probs(source)
             return joined(self._infer(source), self._model.vocabulary).log_probs
 
     def transcribe(

@@ -19,7 +19,10 @@ CARD = "README.md"
 GRAPH = "model.onnx"
 PIECES = "pieces.model"
 LEXICON = "lexicon.txt"
+PROVENANCE = "provenance.npz"
 MODEL_IN_RUN = "model"
+
+_MISREADINGS = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError
 
 
 def own_vocabulary(units: str, tokens: Sequence[str]) -> Vocabulary:
@@ -30,8 +33,8 @@ def own_vocabulary(units: str, tokens: Sequence[str]) -> Vocabulary:
 
 
 def describe(folder: Path, model: AcousticModel, particulars: Mapping[str, Any]) -> None:
-    """Write ``model.json``, and copy the card and the files that say how its units spell words."""
-    for name in (LEXICON, PIECES, CARD):
+    """Write ``model.json``, and copy the files that say how its units spell and what it learnt."""
+    for name in (LEXICON, PIECES, CARD, PROVENANCE):
         if model.folder and (model.folder / name).exists():
             storage.write_bytes(folder / name, (model.folder / name).read_bytes())
     description = {
@@ -70,12 +73,5 @@ def understanding(folder: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{folder / DESCRIPTION}: {error}") from None
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        ArithmeticError,
-        RuntimeError,
-    ) as error:
+    except _MISREADINGS as error:
         raise storage.damaged(folder / DESCRIPTION, error) from None

@@ -1,7 +1,7 @@
 """From what a user calls a model to the model. torch is imported only for one that needs it.
 
 Each kind of model has a module, with ``load(source, device)`` for recognition and
-``load_pretrained(source, settings)`` for fine-tuning.
+``load_pretrained(source, settings, freeze)`` for fine-tuning.
 """
 
 from __future__ import annotations
@@ -9,23 +9,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ctcasr import storage
-from ctcasr.errors import InputError
-from ctcasr.models.folder import (
-    DESCRIPTION,
-    GRAPH,
-    MODEL_IN_RUN,
-    PIECES,
-    normalizer_of,
-    read_description,
-    understanding,
-)
+from ctcasr.errors import InputError, needs_extra
+from ctcasr.models import folder as files
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.protocol import AcousticModel
 from ctcasr.text import Normalizer
@@ -49,58 +38,66 @@ def load_model(
 
 
 def load_pretrained(
-    name: str | os.PathLike[str], settings: Mapping[str, Any], language: str | None = None
+    name: str | os.PathLike[str],
+    settings: Mapping[str, Any],
+    language: str | None = None,
+    freeze: float = 0,
 ) -> Pretrained:
-    """The same, to fine-tune, with those of ``TransferSettings`` that were given."""
+    """The same, to fine-tune, with those of the ``encoder`` settings that were given.
+
+    ``freeze`` is ``train.freeze``, which says what a Hugging Face model is to cache.
+    """
     kind, source = _find(name, language)
-    return kind.load_pretrained(source, settings)
+    return kind.load_pretrained(source, settings, freeze)
 
 
 def load_normalizer(name: str | os.PathLike[str]) -> Normalizer:
     """A model's, without loading the model."""
-    path = Path(name).expanduser()
-    for folder in (path, path / MODEL_IN_RUN):
-        if (folder / DESCRIPTION).is_file():
-            description = read_description(folder)
-            with understanding(folder):
-                return normalizer_of(description)
-    return load_model(name, "cpu").normalizer
-
-
-def _find(name: str | os.PathLike[str], language: str | None) -> tuple[ModuleType, Path | HubName]:
-    path, named = Path(name).expanduser(), HubName.parse(str(name), language)
-    own = [folder for folder in (path, path / MODEL_IN_RUN) if (folder / DESCRIPTION).is_file()]
-    # "runs/typo" is a mistyped folder, and must not be looked up on the network.
-    on_hub = _HUB_NAME.fullmatch(named.name) and not (
-        Path(named.name).parent.exists() or path.parts[0] == "runs"
-    )
-    source: Path | HubName
-    if own:
-        kind, source = "onnx.exported" if (own[0] / GRAPH).exists() else "network", own[0]
-    elif on_hub or (not named.revision and Path(named.name, "config.json").is_file()):
-        kind, source = "pretrained.huggingface", named
-    else:
-        fault = f"has no {DESCRIPTION}" if path.is_dir() else "is not a folder"
-        raise InputError(
-            f"The model {name} {fault}. Give a folder that train wrote (it holds a model after the "
-            "first epoch), or the name of a Hugging Face CTC model."
-        )
-    if kind != "onnx.exported" and find_spec("torch") is None:
-        raise InputError(
-            f"The model {name} needs torch. Install it, or use what `ctcasr export` makes of it."
-        )
-    return import_module(f"ctcasr.models.{kind}"), source
+    if not (folder := _folder_with(files.DESCRIPTION, name)):
+        return load_model(name, "cpu").normalizer
+    description = files.read_description(folder)
+    with files.understanding(folder):
+        return files.normalizer_of(description)
 
 
 def load_pieces(name: str | os.PathLike[str]) -> Pieces:
     """The word pieces of a model folder or a run folder."""
     from ctcasr.text.pieces import Pieces
 
+    if not (folder := _folder_with(files.PIECES, name)):
+        raise InputError(f"{name} has no {files.PIECES}. Give a model with text.units=pieces.")
+    try:
+        return Pieces((folder / files.PIECES).read_bytes())
+    except RuntimeError as error:
+        raise storage.damaged(folder / files.PIECES, error) from None
+
+
+def _folder_with(file: str, name: str | os.PathLike[str]) -> Path | None:
     path = Path(name).expanduser()
-    for file in (path / PIECES, path / MODEL_IN_RUN / PIECES):
-        if file.is_file():
-            try:
-                return Pieces(file.read_bytes())
-            except RuntimeError as error:
-                raise storage.damaged(file, error) from None
-    raise InputError(f"{name} has no {PIECES}. Give a model that learnt text.units=pieces.")
+    return next((x for x in (path, path / files.MODEL_IN_RUN) if (x / file).is_file()), None)
+
+
+def _find(name: str | os.PathLike[str], language: str | None) -> tuple[Any, Path | HubName]:
+    path, named = Path(name).expanduser(), HubName.parse(str(name), language)
+    folder = _folder_with(files.DESCRIPTION, path)
+    if folder and (folder / files.GRAPH).exists():
+        from ctcasr.models.onnx import exported
+
+        return exported, folder
+    # "runs/typo" is a mistyped folder, and must not be looked up on the network.
+    on_hub = _HUB_NAME.fullmatch(named.name) and not (
+        Path(named.name).parent.exists() or path.parts[0] == "runs"
+    )
+    if not (folder or on_hub or (not named.revision and Path(named.name, "config.json").is_file())):
+        fault = f"has no {files.DESCRIPTION}" if path.is_dir() else "is not a folder"
+        raise InputError(
+            f"The model {name} {fault}. Give a folder that train wrote (it holds a model after the "
+            "first epoch), or the name of a Hugging Face CTC model."
+        )
+    with needs_extra(f"The model {name}", "torch", "Or use what `ctcasr export` makes of it."):
+        from ctcasr.models import trained
+    if folder:
+        return trained, folder
+    from ctcasr.models.pretrained import loading
+
+    return loading, named

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctcasr.audio import Waveform
-from ctcasr.models.steps import Steps
+from ctcasr.models.streaming import ChunkedModel
 from ctcasr.text import Normalizer
 from ctcasr.vocabulary import Vocabulary
 
@@ -27,7 +27,7 @@ class AcousticModel(Protocol):
     sample_rate: int
     frame_seconds: float  # from one output frame to the next
     frame_offset: float  # the time of frame 0's centre
-    synthetic: bool  # it has heard only the demo corpus
+    synthetic: bool  # it has learnt only from the demo corpus
     folder: Path | None  # where it was loaded from, if that is the user's own folder
 
     @property
@@ -35,7 +35,7 @@ class AcousticModel(Protocol):
         """``(units,)``: what training took from its log-probs, and aligning must take too."""
 
     @property
-    def steps(self) -> Steps | None:
+    def chunked(self) -> ChunkedModel | None:
         """How to run it a chunk at a time, if it streams."""
 
     def log_probs(self, waveforms: Sequence[Waveform]) -> list[LogProbs]:
@@ -45,7 +45,7 @@ class AcousticModel(Protocol):
         """Padded waveforms and their lengths to log-probs ``(T, N, C)`` and theirs."""
 
     def graph(self) -> nn.Module:
-        """One waveform to its log-probs, or one of its ``steps``, in operations that ONNX has."""
+        """One waveform, or one chunk if it streams, to log-probs in operations that ONNX has."""
 
     def save(self, folder: Path) -> None:
         """Write what ``load_model`` needs into a folder."""

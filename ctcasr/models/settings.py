@@ -9,7 +9,7 @@ from ctcasr.settings import Settings, setting
 
 
 @dataclass
-class BiLSTMSettings(Settings):
+class _SubsamplingSettings(Settings):
     PREFIX = "encoder."
 
     channels: int = setting(
@@ -18,6 +18,10 @@ class BiLSTMSettings(Settings):
     stride: int = setting(
         3, "subsampling: feature frames to an output frame", at_least=1, at_most=8
     )
+
+
+@dataclass
+class BiLSTMSettings(_SubsamplingSettings):
     layers: int = setting(3, "residual BiLSTM layers", at_least=1, at_most=24)
     cells: int = setting(128, "the hidden size of each direction", at_least=1, at_most=2048)
     kernel: int = setting(
@@ -28,10 +32,10 @@ class BiLSTMSettings(Settings):
     )
     dropout: float = setting(0.2, "on each layer's output", at_least=0, under=1)
     chunk_ms: float | None = setting(
-        None, "to stream, hear this much at a time; null: whole utterances", above=0, at_most=10_000
+        None, "to stream, the length of a chunk; null: whole utterances", above=0, at_most=10_000
     )
     lookahead_ms: float | None = setting(
-        None, "and at most this much past each chunk; null: the least", at_least=0, at_most=10_000
+        None, "the most look-ahead past each chunk; null: the least", at_least=0, at_most=10_000
     )
 
     def __post_init__(self) -> None:
@@ -42,15 +46,7 @@ class BiLSTMSettings(Settings):
 
 
 @dataclass
-class ConformerSettings(Settings):
-    PREFIX = "encoder."
-
-    channels: int = setting(
-        32, "of the two 2-D convolutions in front; 0: one over time alone", at_least=0, at_most=512
-    )
-    stride: int = setting(
-        3, "subsampling: feature frames to an output frame", at_least=1, at_most=8
-    )
+class ConformerSettings(_SubsamplingSettings):
     layers: int = setting(4, "Conformer blocks", at_least=1, at_most=48)
     width: int = setting(144, "the numbers in each frame", at_least=2, at_most=2048)
     heads: int = setting(4, "of attention, which share those", at_least=1, at_most=64)
@@ -90,9 +86,6 @@ class TransferSettings(Settings):
     cut: int | None = setting(
         None, "the layers to keep; null: all, or 2/3 under a bilstm but for Whisper", at_least=1
     )
-    top_layers: int | None = setting(
-        None, "how many learn, or get adapters; null: a third, or for adapters all", at_least=1
-    )
     adapter_size: int | None = setting(
         None, "an adapter's bottleneck; null: 64, or that of MMS's own", at_least=1, at_most=4096
     )
@@ -108,13 +101,13 @@ class TransferSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         for each in fields(self) if self.method else ():
-            methods = _METHODS_OF.get(each.name.partition("_")[0], (str(self.method),))
-            unused = self.method not in methods and getattr(self, each.name) != each.default
-            rule = f"left out with encoder.method={self.method}. It is for {' and '.join(methods)}"
+            method = _METHOD_OF.get(each.name.partition("_")[0], self.method)
+            unused = method != self.method and getattr(self, each.name) != each.default
+            rule = f"left out with encoder.method={self.method}. It is for {method}"
             require(not unused, self.PREFIX + each.name, rule)
 
 
-_METHODS_OF = {"top": ("layers", "adapters"), "adapter": ("adapters",), "lstm": ("bilstm",)}
+_METHOD_OF = {"adapter": "adapters", "lstm": "bilstm"}  # by a setting's first word
 TRANSFER_KEYS = [each.name for each in fields(TransferSettings)]
 LATENCY_KEYS = ["chunk_ms", "lookahead_ms"]  # which a BiLSTM of ours takes with init too
 ENCODER_SETTINGS: dict[str, type] = {

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ctcasr.models.encoders import TRANSFER
+from ctcasr.errors import require
 from ctcasr.models.network import Network
-
-_log = logging.getLogger(__name__)
 
 
 @torch.no_grad()
@@ -39,9 +36,10 @@ def order_of_use(network: Network) -> list[str]:
 
 def freeze(network: Network, share: float, order: Sequence[str]) -> None:
     """Fix up to a share of the encoder's weights. Modules that ``order`` lacks come first."""
-    if share and _is_chosen_by_method(network):
-        _log.info("train.freeze is unused, as encoder.method says which weights learn.")
+    if network.abilities.freezes_itself:
         return
+    rule = "a share from 0 to 1. A number of layers is for encoder.method=layers or adapters"
+    require(share >= 0, "train.freeze", rule)
     rank = {name: place for place, name in enumerate(order)}
     named = sorted(network.encoder.named_parameters(), key=lambda x: rank.get(_owner(x[0]), -1))
     left = share * sum(weight.numel() for _, weight in named)
@@ -49,12 +47,6 @@ def freeze(network: Network, share: float, order: Sequence[str]) -> None:
         left -= weight.numel()
         if left >= 0:
             weight.requires_grad_(False)
-
-
-def _is_chosen_by_method(network: Network) -> bool:
-    """Whether all that was to be fixed is outside the encoder already."""
-    encoder = network.config.encoder
-    return encoder["name"] == TRANSFER and encoder["method"] != "full"
 
 
 def _owner(weight_name: str) -> str:

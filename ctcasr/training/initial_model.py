@@ -6,6 +6,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from ctcasr.corpora import Corpus
@@ -13,7 +14,6 @@ from ctcasr.errors import InputError
 from ctcasr.models.folder import DESCRIPTION
 from ctcasr.models.loading import load_pretrained
 from ctcasr.models.network import BLANK, ModelConfig, Network, Pretrained
-from ctcasr.models.pretrained.frozen import FrozenEncoder
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
 from ctcasr.training.data.examples import Tokenizer
 from ctcasr.training.settings import RunSettings, TextSettings
@@ -30,11 +30,19 @@ def initial_model(settings: RunSettings, resumed: Path | None = None) -> Pretrai
     if settings.init is not None:
         if resumed and (resumed / DESCRIPTION).exists():
             return load_pretrained(resumed, {})
-        initial = load_pretrained(settings.init, settings.encoder, settings.text.language)
-        _check_rate(initial.network, settings.train.learning_rate)
+        freeze = settings.train.freeze
+        initial = load_pretrained(settings.init, settings.encoder, settings.text.language, freeze)
+        if (
+            freeze
+            and initial.network.abilities.freezes_itself
+            and initial.method in (None, "bilstm")
+        ):
+            _log.info("train.freeze is unused, as the model already says which weights learn.")
+        _check_rate(initial.method, settings.train.learning_rate)
         return initial
     network = Network(ModelConfig(settings.encoder, settings.features, "chars", [BLANK], True))
     _check_encoder(network)
+    _check_streaming(network)
     return Pretrained(network, {})
 
 
@@ -48,10 +56,8 @@ def choose_normalizer(text: TextSettings, initial: Normalizer) -> Normalizer:
 
 def is_same_language(initial: Pretrained, tokenizer: Tokenizer, corpus: Corpus) -> bool:
     """Whether it is a model of ours that is to go on with more of what it knows."""
-    network, languages = (
-        initial.network,
-        {initial.network.normalizer.language, tokenizer.normalizer.language},
-    )
+    network = initial.network
+    languages = {network.normalizer.language, tokenizer.normalizer.language}
     if network.folder is None or network.units != tokenizer.units or len(languages - {None}) > 1:
         return False
     sample = corpus.train[:: max(len(corpus.train) // _SAMPLED, 1)]
@@ -67,7 +73,7 @@ def with_units(
     initial: Pretrained, tokenizer: Tokenizer, labels: list[str], synthetic: bool
 ) -> Network:
     """Its network under a new output layer, in which the units that it knew keep their weights."""
-    (network, known), labels = initial, [label for label in labels if label != BLANK]
+    (network, known, _), labels = initial, [label for label in labels if label != BLANK]
     synthetic = synthetic and network.synthetic
     network.relabel(
         replace(
@@ -96,12 +102,9 @@ def with_units(
     return network
 
 
-def _check_rate(network: Network, rate: float) -> None:
+def _check_rate(method: str | None, rate: float) -> None:
     """New weights need a rate that would wreck trained ones, so no one recipe suits both."""
-    if network.folder is not None or not isinstance(network.front, FrozenEncoder):
-        return
-    method = network.config.encoder["method"]
-    if (method in ("bilstm", "adapters")) != (rate > _FINE_TUNING_RATE):
+    if method and (method in ("bilstm", "adapters")) != (rate > _FINE_TUNING_RATE):
         _log.warning(
             "train.learning_rate=%g is too %s for encoder.method=%s. +recipe=%s suits it.",
             rate,
@@ -131,4 +134,19 @@ def _check_encoder(network: Network) -> None:
             "Padding changes what the encoder %s gives, so results will depend on the batches. "
             "Mask the frames past each length.",
             name,
+        )
+
+
+def _check_streaming(network: Network) -> None:
+    """A model that learnt from ``forward`` must give the same a chunk at a time."""
+    with torch.random.fork_rng(devices=[]):  # With the blank alone, every log-prob would be 0.
+        network = Network(replace(network.config, tokens=list("abcdefgh")), network.encoder).eval()
+    if not (chunked := network.chunked):
+        return
+    noise = np.random.default_rng(0).normal(0, 0.1, 3 * chunked.sizes.window).astype(np.float32)
+    [whole], streamed = network.log_probs([noise]), chunked.log_probs([noise])
+    if whole.shape != streamed.shape or not np.allclose(whole, streamed, atol=1e-3):
+        raise InputError(
+            f"The encoder {network.config.encoder['name']} must give the same frames from "
+            "forward_chunk as from forward. Check its state, and its Streaming's contexts."
         )

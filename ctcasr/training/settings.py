@@ -113,7 +113,9 @@ class TrainSettings(Settings):
     easing: float = share(0.3, "the share of training over which the two fall to those values")
     prior_scale: float = share(0.0, "the weight of label priors, which make outputs less peaky")
     weight_noise: float = share(0.0, "its standard deviation, in the second half of training")
-    freeze: float = share(0.0, "the share of the encoder, from the input up, that stays fixed")
+    freeze: float = setting(
+        0.0, "the share of the encoder that stays fixed; -N: all but its top N layers", at_most=1
+    )
     output_first: float = share(0.0, "the first share of training, for the output layer alone")
     examples: int = setting(2, "dev utterances to show each epoch", at_least=0, resumable=True)
     checkpoint_steps: int = setting(

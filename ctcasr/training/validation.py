@@ -13,7 +13,6 @@ from typing import Any
 import torch
 
 from ctcasr.audio import Waveform
-from ctcasr.audio.features import LogMel
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs
@@ -61,7 +60,7 @@ def _recognise(
             return None
 
     with closing(FeatureCache(dataset.cache_file, network.front)) as cache:
-        if dataset.cache_file and not isinstance(network.front, LogMel):  # a learnt one is slow
+        if dataset.cache_file and network.front.is_pretrained:
             network = _through(cache, network)
         for each, segments in zip(
             utterances, model_outputs(network, utterances, read=read), strict=True

@@ -103,7 +103,7 @@ def test_what_is_refused(exported, demo_run, tmp_path):
     broken = shutil.copytree(exported, tmp_path / "broken")
     (broken / "model.onnx").write_bytes((broken / "model.onnx").read_bytes()[:999])
     assert "model.onnx is damaged" in ctcasr("evaluate", f"model={broken}").stderr
-    assert json.loads((exported / "model.json").read_bytes())["format_version"] == 2
+    assert json.loads((exported / "model.json").read_bytes())["format_version"] == 3
 
 
 @pytest.mark.slow

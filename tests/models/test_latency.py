@@ -12,7 +12,7 @@ from ctcasr.audio.io.reading import LiveAudio, prepare_waveform
 from ctcasr.audio.settings import FeatureSettings
 from ctcasr.models import load_model
 from ctcasr.models.network import ModelConfig, Network
-from ctcasr.models.steps import Stepper
+from ctcasr.models.streaming import StreamState
 
 SHAPES = [
     {"chunk_ms": 400, "lookahead_ms": 240},
@@ -41,10 +41,10 @@ def test_blocks_of_any_size_give_what_a_padded_batch_does(settings, rate):
     wholes = model.log_probs([prepare_waveform(each, rate, 16000) for each in sounds])
     for samples, whole in zip(sounds, wholes, strict=True):
         cuts = np.cumsum(rng.choice([0, 1, 1, 7, 160, 999, 9000], 60))
-        live, stepper, chunks = LiveAudio(rate, 16000), Stepper(model.steps), []
+        live, state, chunks = LiveAudio(rate, 16000), StreamState(model.chunked), []
         for block in np.split(samples, cuts):
-            chunks += stepper.feed(live.convert(block))
-        chunks += stepper.feed(live.convert([], last=True)) + stepper.finish()
+            chunks += state.feed(live.convert(block))
+        chunks += state.feed(live.convert([], last=True)) + state.finish()
         np.testing.assert_allclose(np.concatenate(chunks), whole, atol=1e-4, rtol=0)
 
 
@@ -91,7 +91,7 @@ def test_an_exported_model_streams(tmp_path, settings):
     for name, int8, tolerance in [("onnx", "false", 1e-4), ("small", "true", 0.1)]:
         done = ctcasr("export", f"model={tmp_path}/model", f"out={tmp_path / name}", f"int8={int8}")
         assert done.status == 0, done.stderr
-        assert load_model(tmp_path / name).steps.sizes == model.steps.sizes
+        assert load_model(tmp_path / name).chunked.sizes == model.chunked.sizes
         found = Recognizer.load(tmp_path / name).log_probs(sound(50000), 16000)
         np.testing.assert_allclose(found, model.log_probs([sound(50000)])[0], atol=tolerance)
 
@@ -105,4 +105,4 @@ def test_it_starts_from_a_whole_utterance_model_and_resumes(tiny_run, small_mani
         assert done.status == 0, done.stderr
     stored = json.loads((tmp_path / "model/model.json").read_text())["encoder"]
     assert (stored["cells"], stored["chunk_ms"]) == (16, 390)
-    assert load_model(tmp_path).steps.sizes.frames == 13
+    assert load_model(tmp_path).chunked.sizes.frames == 13

@@ -103,9 +103,11 @@ def test_a_folder_gives_back_the_same_model(tmp_path):
         np.testing.assert_array_equal(got, wanted)
     assert [len(output) for output in loaded.log_probs(waveforms)] == [17, 2]
     assert {path.name for path in tmp_path.iterdir()} == {"model.json", "model.safetensors"}
-    assert "encoder.layers.1.back.bias_hh_l0" in load_file(tmp_path / "model.safetensors")
+    assert (
+        load_file(tmp_path / "model.safetensors").keys() == dict(network.named_parameters()).keys()
+    )
     stored = json.loads((tmp_path / "model.json").read_bytes())
-    assert (stored["format_version"], stored["blank"], stored["frame_seconds"]) == (2, 2, 0.03)
+    assert (stored["format_version"], stored["blank"], stored["frame_seconds"]) == (3, 2, 0.03)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +115,7 @@ def test_a_folder_gives_back_the_same_model(tmp_path):
     [
         ("model.json", lambda x: x[:40], r"model\.json is damaged"),
         ("model.json", lambda x: x.replace(b'"tokens"', b'"t"'), "its tokens are not"),
-        ("model.json", lambda x: x.replace(b'version": 2', b'version": 3'), "Upgrade ctcasr"),
+        ("model.json", lambda x: x.replace(b'version": 3', b'version": 9'), "Upgrade ctcasr"),
         ("model.json", lambda x: x.replace(b'cells": 16', b'cells": 17'), "safetensors does not"),
         ("model.safetensors", lambda x: x[:-9], r"model\.safetensors is damaged"),
     ],

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from tiny_models import save_encoder, save_mms, save_tiny
 
 from ctcasr import InputError, Recognizer
+from ctcasr.models.loading import load_pretrained
 
 pytest.importorskip("transformers")
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")
@@ -19,11 +20,8 @@ KINDS = "whisper", "wav2vec2-bert", "parakeet_encoder", "wav2vec2", "wavlm"
 WAVEFORM = torch.tensor(np.random.default_rng(0).normal(0, 0.1, 40000), dtype=torch.float32)
 
 
-def encoder_from(source, **settings):
-    from ctcasr.models.pretrained.fine_tuning import from_hub
-    from ctcasr.models.pretrained.names import HubName
-
-    return from_hub(HubName.parse(str(source)), settings).network.encoder.eval()
+def encoder_from(source, freeze=0, **settings):
+    return load_pretrained(source, settings, freeze=freeze).network.encoder.eval()
 
 
 def encoded(encoder, *waveforms):
@@ -69,7 +67,7 @@ def test_frames_are_as_far_apart_as_stated(tmp_path, kind):
     ("settings", "message"),
     [
         ({"cut": 4}, "encoder.cut.*at most 3"),
-        ({"method": "layers", "top_layers": 4}, "encoder.top_layers.*at most 3"),
+        ({"method": "layers", "freeze": -4}, "train.freeze.*at least -3"),
         ({"adapter_size": 8}, "encoder.adapter_size.*is for adapters"),
     ],
 )

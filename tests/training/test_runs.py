@@ -13,6 +13,7 @@ import yaml
 from commands import TINY, ctcasr, weights
 
 from ctcasr import InputError
+from ctcasr.migrations import CHECKPOINT
 from ctcasr.training.run.folder import RunFolder
 from ctcasr.training.step import TrainingStep
 
@@ -47,7 +48,7 @@ def test_what_a_run_leaves(tiny_run):
     assert list(json.loads((tiny_run / "results.json").read_bytes())) == ["dev", "test"]
     assert yaml.safe_load((tiny_run / "config.yaml").read_bytes())["encoder"]["cells"] == 16
     saved = [torch.load(path, weights_only=True) for path in tiny_run.glob("checkpoints/*")]
-    assert [state["format_version"] for state in saved] == [2, 2]
+    assert [state["format_version"] for state in saved] == [CHECKPOINT.version] * 2
 
 
 @pytest.mark.slow

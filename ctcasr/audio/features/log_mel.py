@@ -49,6 +49,7 @@ class FrontEnd(Protocol):
     bands: int
     frame_seconds: float
     frame_offset: float  # the time of frame 0's centre
+    is_pretrained: bool  # it has weights, which make it slow and keep it on the model's device
 
     @property
     def identity(self) -> str:
@@ -62,8 +63,9 @@ class FrontEnd(Protocol):
 
 
 class LogMel:
-    """The ``FrontEnd`` of every model but a pretrained wav2vec2."""
+    """The ``FrontEnd`` of every model but a pretrained one."""
 
+    is_pretrained = False
     frame_offset = 0.0
 
     def __init__(self, settings: FeatureSettings) -> None:

@@ -9,18 +9,19 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
 
+from ctcasr.audio.settings import FeatureSettings
 from ctcasr.errors import InputError, require
 from ctcasr.models.settings import ENCODER_SETTINGS, TRANSFER_KEYS
 
 Encoder = TypeVar("Encoder")
 
-DEFAULT_ENCODER, PRETRAINED, TRANSFER = "bilstm", "wav2vec2", "pretrained-transfer"
+DEFAULT_ENCODER, WAV2VEC2, TRANSFER = "bilstm", "wav2vec2", "pretrained-transfer"
 _GROUP = "ctcasr.encoders"
 _OURS = {
     "bilstm": "ctcasr.models.encoders.bilstm:BiLSTM",
     "conformer": "ctcasr.models.encoders.conformer:Conformer",
     "graves": "ctcasr.models.encoders.graves:GravesLSTM",
-    PRETRAINED: "ctcasr.models.pretrained.wav2vec2:Wav2Vec2",
+    WAV2VEC2: "ctcasr.models.pretrained.wav2vec2:Wav2Vec2",
     TRANSFER: "ctcasr.models.pretrained.transfer:Transfer",
 }
 _KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false"}
@@ -30,10 +31,8 @@ _registered: dict[str, Any] = {}
 def register_encoder(name: str) -> Callable[[Encoder], Encoder]:
     """A class decorator that makes ``encoder=name`` and its models work in this process.
 
-    The class is a torch module made as ``Encoder(bands, **settings)``, with a ``stride`` and a
-    ``width``. It takes features ``(N, T, bands)`` and their lengths, which stay on the CPU, and
-    gives frames ``(N, ceil(T / stride), width)`` and theirs. Frame t is centred on feature
-    t * stride. A name may be registered again, as when a notebook's cell runs twice.
+    The manual says what the class must be. A name may be registered again, as when a notebook's
+    cell runs twice.
     """
     valid = isinstance(name, str) and re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII)
     require(bool(valid), "An encoder's name", 'a word, as in @register_encoder("mine")')
@@ -49,7 +48,7 @@ def register_encoder(name: str) -> Callable[[Encoder], Encoder]:
 def encoder_names() -> list[str]:
     """Those that can be trained from scratch."""
     names = [*ENCODER_SETTINGS, *_registered, *entry_points(group=_GROUP).names]
-    return [name for name in dict.fromkeys(names) if name not in (PRETRAINED, TRANSFER)]
+    return [name for name in dict.fromkeys(names) if name not in (WAV2VEC2, TRANSFER)]
 
 
 def find_encoder(name: str) -> Any:
@@ -72,6 +71,14 @@ def find_encoder(name: str) -> Any:
         f"The encoder {name!r} is not installed. Install the package that offers it or, in Python, "
         "first run the code that registers it."
     )
+
+
+def make_encoder(settings: Mapping[str, Any], features: FeatureSettings | None) -> Any:
+    """From its ``name`` and settings. Without ``features``, it brings its own front end."""
+    kind, own = find_encoder(settings["name"]), {k: x for k, x in settings.items() if k != "name"}
+    if hasattr(kind, "from_features"):
+        return kind.from_features(features, **own)
+    return kind(features and features.mels, **own)
 
 
 def _parameters(name: str) -> list[inspect.Parameter]:

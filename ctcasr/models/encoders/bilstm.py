@@ -8,14 +8,20 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctcasr.models.encoders.bidirectional import bidirectional
+from ctcasr.audio.features import CausalLogMel
+from ctcasr.audio.settings import FeatureSettings
+from ctcasr.devices import send
+from ctcasr.errors import require
+from ctcasr.models.encoders.bidirectional import backwards, bidirectional, in_float32
+from ctcasr.models.encoders.protocol import Streaming
 from ctcasr.models.encoders.subsampling import Subsampling, padding_of
 from ctcasr.models.settings import BiLSTMSettings
 
-_STORED_NAMES = {"forward_lstm.": "ahead.", "backward_lstm.": "back."}  # in model folders
+_HISTORY = 2  # output frames of earlier features, which the subsampling's convolutions reach
 
 
 class BiLSTM(nn.Module):
@@ -32,6 +38,12 @@ class BiLSTM(nn.Module):
         )
         self.norm = nn.LayerNorm(self.width)
 
+    @staticmethod
+    def from_features(features: FeatureSettings, **settings: Any) -> BiLSTM:
+        if settings.get("chunk_ms"):
+            return LatencyControlledBiLSTM(CausalLogMel(features), **settings)
+        return BiLSTM(features.mels, **settings)
+
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         frames, lengths = self.front(features, lengths)  # time-first, as the LSTM likes it
         kept = ~padding_of(lengths, frames.transpose(0, 1)).T[:, :, None]
@@ -42,6 +54,92 @@ class BiLSTM(nn.Module):
         return self.norm(frames).transpose(0, 1), lengths
 
 
+class LatencyControlledBiLSTM(BiLSTM):
+    """With the same weights (Zhang and others, 2016).
+
+    Each chunk goes through all the layers in a *window*, together with its look-ahead, so the delay
+    does not grow with the depth. The backward LSTM starts afresh at the window's end, and
+    convolutions see zeros past it. The forward LSTM carries its state from chunk to chunk, and
+    gives zeros for the look-ahead (Xue and Yan, 2017). So it runs once over a batch in training.
+    """
+
+    def __init__(self, front_end: CausalLogMel, **settings: Any) -> None:
+        super().__init__(front_end.bands, **settings)
+        size, stride = self.size, self.stride
+        self._reach = max(size.kernel // 2, 1)  # as an empty tensor crashes the ONNX exporter
+        frame_ms = 1000 * front_end.frame_seconds * stride
+        # The subsampling and the last frame's own window use up some of the look-ahead.
+        least = frame_ms + 1000 * front_end.reach / front_end.sample_rate
+        self.chunk = int((size.chunk_ms or 0) / frame_ms + 1e-6)
+        require(self.chunk > 0, "encoder.chunk_ms", f"at least one output frame, {frame_ms:g} ms")
+        ahead_ms = least if size.lookahead_ms is None else size.lookahead_ms
+        require(ahead_ms >= least, "encoder.lookahead_ms", f"at least {least:g} with this stride")
+        self.ahead = int((ahead_ms - least) / frame_ms + 1e-6)
+        # Each layer carries on its block's last inputs, and its forward LSTM's two states.
+        shapes = [(self._reach, 1, self.width), (1, 1, size.cells), (1, 1, size.cells)]
+        context = _HISTORY * stride, (self.ahead + 1) * stride + 1
+        self.streaming = Streaming(self.chunk, *context, shapes * size.layers)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        history, shapes = self.streaming.left_context, self.streaming.state_shapes
+        frames, lengths = self._subsampled(functional.pad(features, (0, 0, history, 0)), lengths)
+        chunks = -(-len(frames) // self.chunk)
+        missing = chunks * self.chunk + self.ahead - len(frames)
+        padded = functional.pad(frames, (0, 0, 0, 0, 0, missing))
+        state = [frames.new_zeros(time, len(lengths), width) for time, _, width in shapes]
+        outputs, _ = self._in_windows(padded, lengths, chunks, state)
+        return outputs[: len(frames)].transpose(0, 1), lengths
+
+    def forward_chunk(
+        self, features: Tensor, remaining: Tensor, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        outputs, state = self._in_windows(*self._subsampled(features, remaining), 1, state)
+        return outputs.transpose(0, 1), state
+
+    def _subsampled(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The features begin with their left context, which the lengths do not count."""
+        frames, lengths = self.front(features, lengths + self.streaming.left_context)
+        return frames[_HISTORY:], lengths - _HISTORY
+
+    def _in_windows(
+        self, frames: Tensor, lengths: Tensor, chunks: int, carried: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """``(chunks * chunk + ahead, N, width)`` to the chunks' outputs, and what is carried on."""
+        chunk, size, width = self.chunk, self.chunk + self.ahead, self.width
+        starts, reach = torch.arange(chunks) * chunk, self._reach
+
+        def windows(sequence: Tensor, span: int) -> Tensor:
+            """``(span, chunks * N, ...)``: so many frames from each chunk's start."""
+            rows = send((torch.arange(span)[:, None] + starts).flatten(), sequence.device)
+            return sequence.index_select(0, rows).view(span, -1, sequence.shape[2])
+
+        def in_order(batch: Tensor) -> Tensor:
+            """The chunks of such windows, one after another."""
+            return batch[:chunk].view(chunk, chunks, -1, width).transpose(0, 1).flatten(0, 1)
+
+        sizes = (lengths - starts[:, None]).flatten().clamp(0, size)
+        kept = send(torch.arange(size)[:, None] < sizes, frames.device)[:, :, None]
+        frames, to_carry = windows(frames, size), []
+        for place in range(len(self.layers)):
+            inputs, hidden, cell = carried[3 * place : 3 * place + 3]
+            layer: Any = self.layers[place]
+            if self.blocks:
+                block: Any = self.blocks[place]
+                normed = block.norm(frames) * kept
+                earlier = torch.cat([inputs, in_order(normed)])
+                before, inputs = windows(earlier, reach), earlier[-reach:]
+                around = block.convolved(torch.cat([before, normed]))[reach:]
+                frames = frames + block.mixed(normed + around)
+            with in_float32(frames):
+                normed = layer.norm(frames).float()
+                onward, (hidden, cell) = layer.forward_lstm(in_order(normed), (hidden, cell))
+                onward = functional.pad(windows(onward, chunk), (0, 0, 0, 0, 0, self.ahead))
+                both = torch.cat([onward, backwards(layer.backward_lstm, normed, sizes)], dim=2)
+            frames = frames + layer.dropout(both)
+            to_carry += [inputs, hidden, cell]
+        return self.norm(in_order(frames)), to_carry
+
+
 class _Layer(nn.Module):
     def __init__(self, hidden_size: int, dropout: float) -> None:
         super().__init__()
@@ -49,8 +147,6 @@ class _Layer(nn.Module):
         self.forward_lstm = nn.LSTM(2 * hidden_size, hidden_size)
         self.backward_lstm = nn.LSTM(2 * hidden_size, hidden_size)
         self.dropout = nn.Dropout(dropout)
-        self._register_state_dict_hook(_to_stored_names)
-        self._register_load_state_dict_pre_hook(_from_stored_names)
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
         both = bidirectional(self.forward_lstm, self.backward_lstm, self.norm(frames), lengths)
@@ -78,18 +174,3 @@ class _Block(nn.Module):
 
     def mixed(self, frames: Tensor) -> Tensor:
         return self.dropout(self.outer(functional.silu(self.inner(frames))))
-
-
-def _to_stored_names(layer: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    for ours, stored in _STORED_NAMES.items():
-        _rename(state, prefix + ours, prefix + stored)
-
-
-def _from_stored_names(state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    for ours, stored in _STORED_NAMES.items():
-        _rename(state, prefix + stored, prefix + ours)
-
-
-def _rename(state: dict[str, Tensor], old: str, new: str) -> None:
-    for name in [name for name in state if name.startswith(old)]:
-        state[new + name.removeprefix(old)] = state.pop(name)

@@ -24,11 +24,8 @@ class Conformer(nn.Module):
     def __init__(self, bands: int, **settings: Any) -> None:
         super().__init__()
         size = ConformerSettings(**settings)
-        self.stride, self.width, self._pairs = (
-            size.stride,
-            size.width,
-            size.width // size.heads // 2,
-        )
+        self.stride, self.width = size.stride, size.width
+        self._pairs = size.width // size.heads // 2
         self.front = Subsampling(bands, size.channels, size.stride, size.width)
         self.layers = nn.ModuleList(_Layer(size) for _ in range(size.layers))
 
@@ -84,10 +81,10 @@ class _Attention(nn.Module):
             each(normed).reshape(shape).transpose(1, 2)
             for each in (self.query, self.key, self.value)
         )
-        heard = functional.scaled_dot_product_attention(
+        attended = functional.scaled_dot_product_attention(
             self._rotated(query, *turns), self._rotated(key, *turns), value, kept[:, None, None]
         )
-        return self.outer(heard.transpose(1, 2).flatten(2))
+        return self.outer(attended.transpose(1, 2).flatten(2))
 
     def _rotated(self, heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         x, y = heads.split(self._head[1] // 2, dim=3)
@@ -103,6 +100,10 @@ class _Convolution(nn.Module):
 
     def forward(self, frames: Tensor, kept: Tensor) -> Tensor:
         gated = functional.glu(self.inner(self.norm(frames))) * kept[:, :, None]
-        # (N, T, width) is a channels-last image that is N high and T wide, so nothing is copied.
-        around = self.mixing(gated[None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[0]
+        # N channels-last images that are T high and 1 wide, so nothing is copied. With time as the
+        # width it is slower, and for 16 channels or fewer in bfloat16, oneDNN never returns.
+        images, mixing = gated[:, :, None].permute(0, 3, 1, 2), self.mixing
+        upright, padding = mixing.weight.transpose(2, 3), (mixing.kernel_size[1] // 2, 0)
+        around = functional.conv2d(images, upright, mixing.bias, 1, padding, 1, mixing.groups)
+        around = around.permute(0, 2, 3, 1)[:, :, 0]
         return self.outer(functional.silu(self.second_norm(around)))

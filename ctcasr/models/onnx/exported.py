@@ -16,7 +16,7 @@ from ctcasr.audio.io.reading import SAMPLE_RATES
 from ctcasr.errors import InputError, needs_extra, require
 from ctcasr.models import folder as files
 from ctcasr.models.protocol import LogProbs
-from ctcasr.models.steps import Stepper, Steps, StepSizes
+from ctcasr.models.streaming import ChunkedModel, ChunkSizes
 from ctcasr.threads import available_cores
 from ctcasr.vocabulary import Vocabulary
 
@@ -24,7 +24,7 @@ with needs_extra("An exported model", "onnxruntime"):
     import onnxruntime
 
 INPUTS, OUTPUTS = ["waveform"], ["log_probs"]
-STEP_INPUTS, STEP_OUTPUTS = [*INPUTS, "features_left", "state"], [*OUTPUTS, "next_state"]
+CHUNK_INPUTS, CHUNK_OUTPUTS = [*INPUTS, "features_left", "state"], [*OUTPUTS, "next_state"]
 _SMALL = 50e6  # bytes; a smaller model's operations are too short to share between cores
 
 
@@ -50,14 +50,13 @@ class ExportedModel:
                 raise ValueError("its frame_offset is out of range")
             self.label_priors: LogProbs | None = None
             if "label_priors" in stored:
-                self.label_priors = np.array(stored["label_priors"], "f").reshape(
-                    len(self.vocabulary)
-                )
+                priors = np.array(stored["label_priors"], "f")
+                self.label_priors = priors.reshape(len(self.vocabulary))
                 if not np.isfinite(self.label_priors).all():
                     raise ValueError("its label_priors are not finite")
-            self.steps = (
-                Steps(StepSizes(**stored["step"]), self._step) if "step" in stored else None
-            )
+            self.chunked: ChunkedModel | None = None
+            if "step" in stored:
+                self.chunked = ChunkedModel(ChunkSizes(**stored["step"]), self._run_chunk)
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # errors are raised, and need not be printed too
@@ -71,9 +70,8 @@ class ExportedModel:
             )
         except Exception as error:  # its errors share no other base
             raise storage.damaged(self._graph, error) from None
-        if isinstance(units := self._session.get_outputs()[0].shape[1], int) and units != len(
-            self.vocabulary
-        ):
+        units = self._session.get_outputs()[0].shape[1]
+        if isinstance(units, int) and units != len(self.vocabulary):
             raise storage.damaged(folder / files.DESCRIPTION, f"the graph has {units} units")
 
     def log_probs(self, waveforms: Sequence[Waveform]) -> list[LogProbs]:
@@ -81,13 +79,12 @@ class ExportedModel:
             return list(pool.map(self._run, waveforms))
 
     def _run(self, waveform: Waveform) -> Any:
-        if self.steps is None:
-            return self._session.run(OUTPUTS, {INPUTS[0]: waveform})[0]
-        stepper = Stepper(self.steps)
-        return np.concatenate(stepper.feed(waveform) + stepper.finish())
+        if self.chunked:
+            return self.chunked.log_probs([waveform])
+        return self._session.run(OUTPUTS, {INPUTS[0]: waveform})[0]
 
-    def _step(self, *inputs: Any) -> Any:
-        return self._session.run(STEP_OUTPUTS, dict(zip(STEP_INPUTS, inputs, strict=True)))
+    def _run_chunk(self, *inputs: Any) -> Any:
+        return self._session.run(CHUNK_OUTPUTS, dict(zip(CHUNK_INPUTS, inputs, strict=True)))
 
     def module(self) -> NoReturn:
         raise _not_torch(self.folder)
@@ -104,7 +101,7 @@ def load(folder: Path, device: str) -> ExportedModel:
     return ExportedModel(folder)
 
 
-def load_pretrained(folder: Path, settings: Mapping[str, Any]) -> NoReturn:
+def load_pretrained(folder: Path, settings: Mapping[str, Any], freeze: float) -> NoReturn:
     raise _not_torch(folder)
 
 
@@ -114,8 +111,8 @@ def _not_torch(folder: Path | None) -> InputError:
 
 def describe_exported(folder: Path, model: Any) -> None:
     own = {"sample_rate": model.sample_rate, "word_boundary": model.vocabulary.word_boundary}
-    if steps := model.steps:
-        own["step"] = asdict(steps.sizes)
+    if chunked := model.chunked:
+        own["step"] = asdict(chunked.sizes)
     if model.label_priors is not None:
         own["label_priors"] = model.label_priors.tolist()
     files.describe(folder, model, own)

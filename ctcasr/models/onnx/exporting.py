@@ -1,6 +1,6 @@
 """From a torch model to an ONNX graph: a waveform ``(samples,)`` in, ``(frames, units)`` out.
 
-The graph of a model that streams is one of its steps.
+The graph of a model that streams takes one chunk.
 """
 
 from __future__ import annotations
@@ -16,14 +16,7 @@ import torch
 from ctcasr.audio import Waveform
 from ctcasr.errors import InputError, needs_extra, require
 from ctcasr.models.folder import GRAPH
-from ctcasr.models.onnx.exported import (
-    INPUTS,
-    OUTPUTS,
-    STEP_INPUTS,
-    STEP_OUTPUTS,
-    ExportedModel,
-    describe_exported,
-)
+from ctcasr.models.onnx import exported
 from ctcasr.models.protocol import AcousticModel
 
 with needs_extra("export", "onnx onnxruntime"):
@@ -42,12 +35,12 @@ def export(model: AcousticModel, folder: Path, *, int8: bool, dynamo: bool = Fal
     if sum(weight.nbytes for weight in graph.parameters()) > _MAX_BYTES:
         raise InputError("The model's weights are over 2 GB, which is the most that export takes.")
     _trace(graph, model, folder / GRAPH, dynamo)
-    describe_exported(folder, model)
+    exported.describe_exported(folder, model)
 
     trials = [_trial(seconds, model.sample_rate) for seconds in (0.05, 0.73, 5.1)]
     try:
-        outputs = zip(model.log_probs(trials), ExportedModel(folder).log_probs(trials), strict=True)
-        for ours, theirs in outputs:
+        found = exported.ExportedModel(folder).log_probs(trials)
+        for ours, theirs in zip(model.log_probs(trials), found, strict=True):
             np.testing.assert_allclose(np.exp(theirs), np.exp(ours), atol=_TOLERANCE)
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise _unexportable(error) from error
@@ -71,16 +64,16 @@ def _trace(graph: torch.nn.Module, model: AcousticModel, path: Path, dynamo: boo
     else:
         _log.info("Tracing the model with TorchScript, which torch deprecates for exporter=dynamo.")
     inputs = [torch.from_numpy(_trial(2.0, model.sample_rate))]
-    if steps := model.steps:
-        window, state = torch.rand(steps.sizes.window), torch.zeros(steps.sizes.state)
-        inputs = [window, torch.tensor([steps.sizes.window]), state]
-        options |= {"input_names": STEP_INPUTS, "output_names": STEP_OUTPUTS}
+    if chunked := model.chunked:
+        sizes = chunked.sizes
+        inputs = [torch.rand(sizes.window), torch.tensor([sizes.window]), torch.zeros(sizes.state)]
+        options |= {"input_names": exported.CHUNK_INPUTS, "output_names": exported.CHUNK_OUTPUTS}
     else:
-        options |= {"input_names": INPUTS, "output_names": OUTPUTS}
+        options |= {"input_names": exported.INPUTS, "output_names": exported.OUTPUTS}
         if dynamo:
             options["dynamic_shapes"] = ({0: "samples"},)
         else:
-            options["dynamic_axes"] = {INPUTS[0]: {0: "samples"}, OUTPUTS[0]: {0: "frames"}}
+            options["dynamic_axes"] = {"waveform": {0: "samples"}, "log_probs": {0: "frames"}}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they are about tracing, whose result is checked

@@ -6,11 +6,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ctcasr.audio import Waveform
 from ctcasr.errors import InputError, needs_extra
 from ctcasr.models.pretrained.names import HubName
 
@@ -27,7 +25,7 @@ if not transformers.is_torch_available():
     )
 
 # Shorter audio is padded with silence, as the convolutions need a few frames to work on.
-MIN_SECONDS = 0.2
+_MIN_SECONDS = 0.2
 
 # A stored config also tells how its author ran the model, which is no part of the model.
 _HOW_IT_IS_RUN = {
@@ -41,7 +39,6 @@ _HOW_IT_IS_RUN = {
     "mask_time_prob": 0.0,  # masking is the trainer's
     "mask_feature_prob": 0.0,
 }
-_DROPOUTS = "dropout", "hidden_dropout", "attention_dropout", "activation_dropout"
 
 
 @contextmanager
@@ -56,9 +53,10 @@ def loading(name: str, kind: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # transformers and the hub raise errors of many kinds
+        reason = str(error).strip().partition("\n")[0][:300]
         raise InputError(
             f"The model {name} is not a folder that train wrote, and does not load as a "
-            f"Hugging Face {kind} model ({_reason(error)}). Check its path or name."
+            f"Hugging Face {kind} model ({reason}). Check its path or name."
         ) from error
     finally:
         logs.set_verbosity(verbosity)
@@ -81,7 +79,8 @@ def config_to_train(stored: Mapping[str, Any], dropout: float | None) -> Any:
             "pip install --upgrade transformers"
         )
     ours: dict[str, Any] = dict(_HOW_IT_IS_RUN)
-    ours |= {} if dropout is None else dict.fromkeys(_DROPOUTS, float(dropout))
+    if dropout is not None:  # each architecture has its own names for its several kinds
+        ours |= {key: float(dropout) for key in stored if key.endswith("dropout")}
     values = {key: ours.get(key, value) for key, value in stored.items()}
     return transformers.AutoConfig.for_model(**values)
 
@@ -92,14 +91,19 @@ def extractor_from(kind: str, stored: Mapping[str, Any]) -> Any:
         return getattr(transformers, kind).from_dict(dict(stored))
 
 
-def extract(extractor: Any, waveform: Waveform) -> dict[str, Tensor]:
+def extract(extractor: Any, waveform: Tensor) -> dict[str, Tensor]:
     """A model's inputs for one waveform, without the frame of padding that some extractors add."""
-    rate = extractor.sampling_rate
-    missing = max(round(MIN_SECONDS * rate) - len(waveform), 0)
-    inputs = extractor(np.pad(waveform, (0, missing)), sampling_rate=rate, return_tensors="pt")
+    samples = prepared(waveform, extractor.sampling_rate, False)[0].numpy(force=True)
+    inputs = extractor(samples, sampling_rate=extractor.sampling_rate, return_tensors="pt")
     length = int(inputs["attention_mask"].sum()) if "attention_mask" in inputs else None
-    return {name: each[:, :length] for name, each in inputs.items()}
+    return {name: each[:, :length].to(waveform.device) for name, each in inputs.items()}
 
 
-def _reason(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300]
+def prepared(waveform: Tensor, sample_rate: int, normalize: bool) -> Tensor:
+    """``(1, samples)``, as wav2vec2's feature extractor makes it, and long enough."""
+    silence = waveform.new_zeros(round(_MIN_SECONDS * sample_rate))
+    samples = torch.cat([waveform, silence[waveform.shape[0] :]])[None]
+    if not normalize:
+        return samples
+    centred = samples - samples.mean()
+    return centred / (centred.square().mean() + 1e-7).sqrt()

@@ -10,16 +10,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ctcasr.errors import require
 from ctcasr.models.encoders.bilstm import BiLSTM
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.backbones import find_backbone
-from ctcasr.models.pretrained.frozen import FrozenEncoder
+from ctcasr.models.pretrained.backbones.backbone import Backbone, PretrainedEncoder, digest
 from ctcasr.models.settings import TransferSettings
 
 _LSTM_FRAME_SECONDS = 0.04
@@ -27,67 +29,78 @@ _LSTM_DROPOUT = 0.2
 _ADAPTER_SIZE = 64
 
 
-class Transfer(nn.Module):
-    """``config`` and ``extractor`` are transformers' own, as plain values, and already cut.
-
-    ``weights`` are those of transformers' encoder. Without them they are random, to be loaded.
-    """
+class Transfer(PretrainedEncoder):
+    """``top_layers`` are those that learn, or get adapters."""
 
     def __init__(
-        self,
-        bands: None,
-        weights: Mapping[str, Tensor] | None = None,
-        /,
-        *,
-        config: dict[str, Any],
-        extractor: dict[str, Any],
-        **settings: Any,
+        self, bands: None, model: Any = None, /, *, top_layers: int, **settings: Any
     ) -> None:
         super().__init__()
+        config, extractor = settings.pop("config"), settings.pop("extractor")
         chosen, kind = TransferSettings(**settings), find_backbone(config["model_type"])
-        model = kind.build(hub.config_to_train(config, chosen.dropout)).float()
-        if weights is not None:
-            model.load_state_dict({name: weights[name] for name in model.state_dict()})
-        backbone, self.method = kind(model, extractor), chosen.method
-        depth = len(backbone.layers)
-        usual = {"bilstm": 0, "layers": max(depth // 3, 1)}.get(str(self.method), depth)
-        cached = depth - (chosen.top_layers or usual)
-        require(cached >= 0, "encoder.top_layers", f"at most {depth}, the layers that are kept")
+        backbone = kind(model or kind.build(hub.config_to_train(config, chosen.dropout)), extractor)
+        backbone.separate_layers()
+        cached = len(backbone.layers) - top_layers
 
         self.stride, self.width = 1, backbone.width
         self.layers, self.adapters = nn.ModuleList(), nn.ModuleList()
         self.lstm: BiLSTM | None = None
-        if self.method == "bilstm":
+        if chosen.method == "bilstm":
             self.lstm = _lstm(backbone.width, backbone.frame_seconds, chosen)
             self.stride, self.width = self.lstm.stride, self.lstm.width
-        elif self.method == "adapters":
+        elif chosen.method == "adapters":
             self.adapters += [_adapter(x, self.width, chosen) for x in backbone.layers[cached:]]
         else:
             self.layers += backbone.layers[cached:]
             del backbone.layers[cached:]
         self.norm = backbone.norm if self.lstm is None else nn.Identity()
         del backbone.norm
-        self.front_end = FrozenEncoder(backbone, cached, (config, extractor), self.lstm is not None)
+        self.exportable, self.freezes_itself = kind.EXPORTS, chosen.method != "full"
+        self.front_end = FrozenLayers(backbone, cached, (config, extractor), self.lstm is not None)
+
+    @property
+    def frozen_weights(self) -> Backbone:
+        return self.front_end.backbone
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         if self.lstm is not None:
             return self.lstm(features, lengths)
-        frozen = self.front_end
-        layers = frozen.backbone.layers[frozen.cached :] if self.adapters else self.layers
-        return self.norm(frozen.run(layers, features, lengths, self.adapters)), lengths
+        backbone = self.front_end.backbone
+        layers = backbone.layers[self.front_end.cached :] if self.adapters else self.layers
+        return self.norm(backbone.run(layers, features, lengths, self.adapters)), lengths
 
-    def train(self, mode: bool = True) -> Transfer:
-        """Batch norm keeps its pretrained statistics, as a small padded batch's would be worse."""
-        super().train(mode)
-        for module in self.modules():
-            if isinstance(module, nn.BatchNorm1d):
-                module.eval()
+
+class FrozenLayers:
+    """A ``FrontEnd`` whose energies are the output of a backbone's first ``cached`` layers.
+
+    ``settings`` is all that decides that output, apart from the weights. With ``standardize``, it
+    is scaled to suit an encoder that starts from random weights.
+    """
+
+    is_pretrained = True
+
+    def __init__(self, backbone: Backbone, cached: int, settings: Any, standardize: bool) -> None:
+        self.backbone = backbone.eval().requires_grad_(False)
+        self.cached, self._settings, self._standardize = cached, settings, standardize
+        self.sample_rate, self.bands = backbone.sample_rate, backbone.width
+        self.frame_seconds, self.frame_offset = backbone.frame_seconds, backbone.frame_offset
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> FrozenLayers:
+        """The moving average of a network shares its frozen weights."""
         return self
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Transfer:
-        """``to`` and its like also reach the frozen weights."""
-        self.front_end.backbone._apply(fn, recurse)
-        return super()._apply(fn, recurse)
+    @cached_property
+    def identity(self) -> str:
+        return digest((self.cached, self._settings), self.backbone)
+
+    def energies(self, waveform: Tensor) -> Tensor:
+        frames = self.backbone.embed(waveform.to(next(self.backbone.parameters()).device))
+        length = torch.ones_like(frames[:, :, 0], dtype=torch.int64, device="cpu").sum(dim=1)
+        return self.backbone.run(self.backbone.layers[: self.cached], frames, length)[0]
+
+    def normalize(self, energies: Tensor) -> Tensor:
+        """Frame by frame. CMVN over the utterance, as for log-mels, makes more errors here."""
+        return functional.layer_norm(energies, (self.bands,)) if self._standardize else energies
 
 
 def _lstm(bands: int, frame_seconds: float, chosen: TransferSettings) -> BiLSTM:

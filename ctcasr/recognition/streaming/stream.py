@@ -13,8 +13,8 @@ from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
 from ctcasr.recognition.decoders import Decoder
 from ctcasr.recognition.inference import Segment, hop_of, segment_of, word_break
+from ctcasr.recognition.streaming.buffers import ChunkBuffer, UtteranceBuffer
 from ctcasr.recognition.streaming.endpoints import Endpointing
-from ctcasr.recognition.streaming.listeners import ChunkListener, Listener
 from ctcasr.recognition.timing import timed_words, within
 from ctcasr.recognition.transcript import Transcript
 
@@ -31,10 +31,11 @@ class Stream:
         self, model: AcousticModel, decoder: Decoder, rate: int, endpointing: Endpointing
     ) -> None:
         self._model, self._decoder, self._endpointing = model, decoder, endpointing
-        self._input, steps = LiveAudio(rate, model.sample_rate), model.steps
-        self._listener = (
-            ChunkListener(model, endpointing, steps) if steps else Listener(model, endpointing)
-        )
+        self._input = LiveAudio(rate, model.sample_rate)
+        if chunked := model.chunked:
+            self._buffer: UtteranceBuffer = ChunkBuffer(model, endpointing, chunked)
+        else:
+            self._buffer = UtteranceBuffer(model, endpointing)
         self._spells = np.array(list(map(bool, model.vocabulary.spellings)))
         self._waiting: list[Waveform] = []
         self._samples_waiting, self._is_finished = 0, False
@@ -53,7 +54,7 @@ class Stream:
     @property
     def partial(self) -> str:
         """The text so far of the utterance under way, which may yet change."""
-        log_probs = self._listener.log_probs
+        log_probs = self._buffer.log_probs
         if self._searched < len(log_probs) and self._spoken().any():
             if self._decoder.beam is None:
                 words = self._decoder.decode([log_probs])[0].words
@@ -69,18 +70,18 @@ class Stream:
             return []
         ended = self._take(self._input.convert(np.empty(0), last=True))
         self._is_finished = True
-        self._listener.finish(np.concatenate(self._waiting))
-        return ended + self._utterances() + self._close(len(self._listener.log_probs))
+        self._buffer.finish(np.concatenate(self._waiting))
+        return ended + self._utterances() + self._close(len(self._buffer.log_probs))
 
     def _take(self, samples: Waveform) -> list[Transcript]:
-        listener, ended = self._listener, []
+        buffer, ended = self._buffer, []
         self._waiting.append(samples)
         self._samples_waiting += len(samples)
-        if self._samples_waiting >= listener.wanted:
+        if self._samples_waiting >= buffer.wanted:
             held = np.concatenate(self._waiting)
-            while len(held) >= (wanted := listener.wanted):
-                if listener.hear(held[:wanted]):
-                    if listener.revises:
+            while len(held) >= (wanted := buffer.wanted):
+                if buffer.extend(held[:wanted]):
+                    if buffer.revises:
                         self._forget_partial()
                     ended += self._utterances()
                 held = held[wanted:]
@@ -89,43 +90,43 @@ class Stream:
 
     def _utterances(self) -> list[Transcript]:
         """Those that have ended."""
-        listener, rate, ended = self._listener, 1 / self._model.frame_seconds, []
+        buffer, rate, ended = self._buffer, 1 / self._model.frame_seconds, []
         longest = self._endpointing.max_seconds * (sample_rate := self._model.sample_rate)
         while (spoken := self._spoken()).any():
-            if frames := self._endpointing.end(spoken, rate, listener.audio, sample_rate):
+            if frames := self._endpointing.end(spoken, rate, buffer.audio, sample_rate):
                 ended += self._close(frames)
-            elif len(listener.audio) >= longest and not self._is_finished:
+            elif len(buffer.audio) >= longest and not self._is_finished:
                 cut = word_break(self._segment(), self._model.vocabulary)
-                ended += self._close(max(cut - listener.first, 1))
+                ended += self._close(max(cut - buffer.first, 1))
             else:
                 return ended
-        listener.drop(max(len(spoken) - round(_LEAD_IN * rate), 0))
+        buffer.drop(max(len(spoken) - round(_LEAD_IN * rate), 0))
         return ended
 
     def _close(self, frames: int) -> list[Transcript]:
         """Make so many frames an utterance, if they have any words."""
-        model, listener, words = self._model, self._listener, []
-        samples = listener.first * hop_of(model) + min(frames * hop_of(model), len(listener.audio))
-        if frames and len(listener.audio) and not self._is_noise():
-            segment = self._segment().until(listener.first + frames)
+        model, buffer, words = self._model, self._buffer, []
+        samples = buffer.first * hop_of(model) + min(frames * hop_of(model), len(buffer.audio))
+        if frames and len(buffer.audio) and not self._is_noise():
+            segment = self._segment().until(buffer.first + frames)
             [labelling] = self._decoder.decode([segment.search_input()])
             words = timed_words(model, segment, labelling, self._decoder)
-        listener.drop(frames)
+        buffer.drop(frames)
         self._forget_partial()
         text, seconds = self._decoder.text([x.word for x in words]), samples / model.sample_rate
         return [Transcript(text, within(words, seconds), seconds)] if words else []
 
     def _is_noise(self) -> bool:
         """However short it is, as a held vowel would have the pause that ended it."""
-        return is_stationary(self._listener.audio, self._model.sample_rate, shortest=0)
+        return is_stationary(self._buffer.audio, self._model.sample_rate, shortest=0)
 
     def _segment(self) -> Segment:
-        heard = self._listener
-        return segment_of(self._model, heard.audio, heard.log_probs, heard.first, whole=False)
+        buffer = self._buffer
+        return segment_of(self._model, buffer.audio, buffer.log_probs, buffer.first, whole=False)
 
     def _spoken(self) -> np.ndarray:
         """The frames whose likeliest unit is part of a word."""
-        return self._spells[self._listener.log_probs.argmax(axis=1)]
+        return self._spells[self._buffer.log_probs.argmax(axis=1)]
 
     def _forget_partial(self) -> None:
         self._partial, self._searched = "", 0

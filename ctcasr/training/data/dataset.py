@@ -17,7 +17,7 @@ from ctcasr import cpu
 from ctcasr.audio import Waveform
 from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.augment.environment import Environment
-from ctcasr.audio.features import Features, FrontEnd, LogMel
+from ctcasr.audio.features import Features, FrontEnd
 from ctcasr.audio.io import shards
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
@@ -70,7 +70,7 @@ class TrainingDataset(Dataset[Batch]):
         shards.hold(row_groups)
         # Each row gets one thread, as in a worker, so that its sums round alike wherever it loads.
         # A front end on an accelerator takes them in turn, as MPS aborts if threads share it.
-        on_cpu = self.group.device.type == "cpu" or isinstance(self.front, LogMel)
+        on_cpu = self.group.device.type == "cpu" or not self.front.is_pretrained
         threads = min(torch.get_num_threads(), cores_of_each_process()) if on_cpu else 1
         with (
             closing(FeatureCache(self.cache_file, self.front)) as cache,

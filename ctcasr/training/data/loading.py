@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
-from ctcasr.audio.features import LogMel
 from ctcasr.errors import InputError
 from ctcasr.threads import cores_of_each_process
 from ctcasr.training.data.dataset import Batch, TrainingDataset
@@ -27,7 +26,7 @@ def data_loader(
 ) -> Iterator[DataLoader[Batch]]:
     # Forked workers need no pickling, so a notebook's own transform reaches them.
     forks, on_cpu = sys.platform == "linux", dataset.group.device.type == "cpu"
-    if not on_cpu and not isinstance(dataset.front, LogMel):
+    if not on_cpu and dataset.front.is_pretrained:
         workers = 0  # a learnt front end is on the accelerator, which workers cannot use
     elif workers is None:
         cores = cores_of_each_process()

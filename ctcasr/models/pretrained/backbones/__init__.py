@@ -16,6 +16,3 @@ _BY_TYPE: dict[str, type[Backbone]] = {name: kind for kind in _KINDS for name in
 def find_backbone(model_type: str) -> type[Backbone]:
     require(model_type in _BY_TYPE, f"The model type {model_type}", f"one of {', '.join(_BY_TYPE)}")
     return _BY_TYPE[model_type]
-
-
-__all__ = ["Backbone", "find_backbone"]

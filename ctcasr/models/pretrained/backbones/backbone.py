@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterable, Mapping
+from itertools import repeat
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -42,7 +43,7 @@ class Backbone(nn.Module):
     @staticmethod
     def build(config: Any) -> Any:
         """transformers' encoder, with random weights."""
-        return hub.transformers.AutoModel.from_config(config, trust_remote_code=False)
+        return hub.transformers.AutoModel.from_config(config, trust_remote_code=False).float()
 
     @staticmethod
     def encoder_of(model: Any) -> Any:
@@ -56,6 +57,49 @@ class Backbone(nn.Module):
     def layer_arguments(self, frames: Tensor, lengths: Tensor) -> dict[str, Any]:
         """What each layer takes beside a batch ``(N, T, width)``, so that it reads no padding."""
         raise NotImplementedError
+
+    def separate_layers(self) -> None:
+        """Take out of the layers what all of them use, so that any may be run without the rest."""
+
+    def run(
+        self,
+        layers: Iterable[nn.Module],
+        frames: Tensor,
+        lengths: Tensor,
+        adapters: Iterable[nn.Module] = (),
+    ) -> Tensor:
+        """A batch through layers of this kind, each followed by any adapter."""
+        arguments = self.layer_arguments(frames, lengths)
+        for layer, adapter in zip(layers, list(adapters) or repeat(None), strict=False):
+            output = layer(frames, **arguments)
+            frames = output[0] if isinstance(output, tuple) else output
+            if adapter is not None:
+                frames = frames + adapter(frames)
+        return frames
+
+
+class PretrainedEncoder(nn.Module):
+    """It is made as ``Encoder(None, model, **settings)``, of transformers' encoder.
+
+    Without the ``model`` its weights are random, to be loaded. Among the settings, ``config`` and
+    ``extractor`` are transformers' own, as plain values.
+    """
+
+    def train(self, mode: bool = True) -> PretrainedEncoder:
+        """Batch norm keeps its pretrained statistics, as a small padded batch's would be worse."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm1d):
+                module.eval()
+        return self
+
+
+def digest(settings: Any, module: nn.Module) -> str:
+    """A front end's ``identity``, from its weights and all else that decides its output."""
+    found = hashlib.sha256(ascii(settings).encode())
+    for weight in module.state_dict().values():
+        found.update(weight.contiguous().numpy(force=True).data)
+    return found.hexdigest()
 
 
 def inside(frames: Tensor, lengths: Tensor) -> Tensor | None:
@@ -71,9 +115,3 @@ def attention_bias(allowed: Tensor | None) -> Tensor | None:
         return None
     bias = (~allowed).float() * _MASKED
     return bias[:, None] if bias.ndim == 3 else bias[:, None, None].expand(-1, 1, bias.shape[1], -1)
-
-
-def extracted(extractor: Any, waveform: Tensor) -> Tensor:
-    """``(1, T, bands)`` from one of transformers' feature extractors, on the waveform's device."""
-    samples = waveform.numpy(force=True).astype(np.float32, copy=False)
-    return hub.extract(extractor, samples)["input_features"].to(waveform)

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from ctcasr.models.pretrained import hub
-from ctcasr.models.pretrained.backbones.backbone import Backbone, extracted, inside
+from ctcasr.models.pretrained.backbones.backbone import Backbone, inside
 
 
 class ParakeetBackbone(Backbone):
@@ -31,7 +31,9 @@ class ParakeetBackbone(Backbone):
         return getattr(model, "encoder", model)
 
     def embed(self, waveform: Tensor) -> Tensor:
-        return self.subsampling(extracted(self._extractor, waveform)) * self._scale
+        return (
+            self.subsampling(hub.extract(self._extractor, waveform)["input_features"]) * self._scale
+        )
 
     def layer_arguments(self, frames: Tensor, lengths: Tensor) -> dict[str, Any]:
         keys = inside(frames, lengths)

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from ctcasr.models.pretrained import hub
-from ctcasr.models.pretrained.backbones.backbone import Backbone, attention_bias, extracted, inside
+from ctcasr.models.pretrained.backbones.backbone import Backbone, attention_bias, inside
 
 _HOP, _WINDOW = 160, 400  # samples, which the feature extractor has no settings for
 
@@ -27,7 +27,7 @@ class W2vBertBackbone(Backbone):
         self.frame_offset = (_WINDOW + (stacked - 1) * _HOP) / 2 / self.sample_rate
 
     def embed(self, waveform: Tensor) -> Tensor:
-        return self.projection(extracted(self._extractor, waveform))[0]
+        return self.projection(hub.extract(self._extractor, waveform)["input_features"])[0]
 
     def layer_arguments(self, frames: Tensor, lengths: Tensor) -> dict[str, Any]:
         keys = inside(frames, lengths)

@@ -18,7 +18,6 @@ from torch.nn import functional
 from ctcasr.devices import is_being_exported, send
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.backbones.backbone import Backbone, attention_bias, inside
-from ctcasr.models.pretrained.wav2vec2 import prepared
 
 _RANGE = 8.0  # powers of ten below the loudest band, at which the features are floored
 
@@ -48,7 +47,7 @@ class WhisperBackbone(Backbone):
     def build(config: Any) -> Any:
         from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-        return WhisperEncoder(config)
+        return WhisperEncoder(config).float()
 
     @staticmethod
     def encoder_of(model: Any) -> Any:
@@ -74,7 +73,7 @@ class WhisperBackbone(Backbone):
     def _log_mel(self, waveform: Tensor) -> Tensor:
         """``(1, mels, frames)``."""
         half = self.waves.shape[2] // 2
-        samples = prepared(waveform, self.sample_rate, False)[None]
+        samples = hub.prepared(waveform, self.sample_rate, False)[None]
         centred = functional.pad(samples, (half, half), "reflect")
         squares = functional.conv1d(centred, self.waves, None, self._hop)[0, :, :-1].square()
         real, imaginary = squares.split(half + 1)
