@@ -1,4 +1,4 @@
-"""A model's units: which is the blank, where words begin, and what text they spell."""
+"""A model's units: which is the blank, where words begin and end, and what text they spell."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ import operator
 import unicodedata
 from collections.abc import Iterable, Sequence
 from types import EllipsisType
+from typing import NamedTuple
 
 from ctcasr.errors import InputError
 
 PIECE_MARK = "\u2581"  # sentencepiece puts it at the front of a word's first piece
 SPACE = "<space>"  # the word boundary's name in files whose fields are split at spaces
+# These mark the pieces inside a word: BERT's all but the first, and subword-nmt's all but the last.
+_JOINS_PREVIOUS, _JOINS_NEXT = "##", "@@"
 
 # Markers that a model inherits from its tokenizer. They stand for no speech and spell nothing.
 _MARKERS = frozenset({"<s>", "</s>", "<pad>", "[pad]", "<sos/eos>", "<blank>", "<blk>"})
@@ -32,12 +35,22 @@ def resolve_blank(blank: int, units: int) -> int:
     return blank % units
 
 
+class _Piece(NamedTuple):
+    spelling: str
+    breaks: bool = False
+    ends: bool = False
+
+
+_BOUNDARY = _Piece("", breaks=True)
+
+
 class Vocabulary:
     """One token per output unit, the blank's included.
 
-    ``word_boundary`` is the token between words, or the mark at the front of the tokens that
-    begin one. Unless given, it is the first of " ", sentencepiece's mark, "|" and "<space>" that
-    the tokens have. With none, as in a phone model, every unit is a word of its own.
+    ``word_boundary`` is the token between words, or the mark that word pieces have: on a word's
+    first (▁play ing), on its last (play ing</w>), or on those that join another (play ##ing,
+    play@@ ing). Unless given, it is found among the usual ones. With none, as in a phone model,
+    every unit is a word of its own.
 
     Attributes:
         tokens: the tokens as given.
@@ -47,6 +60,9 @@ class Vocabulary:
         spellings: what each unit adds to its word: nothing for the blank, the boundary and
             markers such as ``<s>``.
         breaks: whether each unit ends the word before it.
+        ends: whether each unit is the last of its word.
+        has_pieces: whether some unit both spells and parts words.
+        spaced: whether words are parted by ``boundary_unit`` alone.
     """
 
     def __init__(
@@ -68,13 +84,16 @@ class Vocabulary:
             for unit, token in enumerate(self.tokens)
         ]
         self.word_boundary = boundary = _find_boundary(labels, word_boundary)
-        self.boundary_unit = labels.index(boundary) if boundary in labels else None
-        if boundary is None:
-            self.breaks = tuple(bool(label) for label in labels)
-            self.spellings = tuple(labels)
-        else:
-            self.breaks = tuple(label.startswith(boundary) for label in labels)
-            self.spellings = tuple(label.removeprefix(boundary) for label in labels)
+        pieces = _pieces(labels, boundary)
+        self.spellings = tuple(piece.spelling for piece in pieces)
+        self.breaks = tuple(piece.breaks for piece in pieces)
+        self.ends = tuple(piece.ends for piece in pieces)
+        self.boundary_unit = pieces.index(_BOUNDARY) if _BOUNDARY in pieces else None
+        self.has_pieces = boundary is not None and any(
+            piece.spelling and (piece.breaks or piece.ends) for piece in pieces
+        )
+        self.spaced = self.boundary_unit is not None and not self.has_pieces
+        self._unit_of = {piece: unit for unit, piece in enumerate(pieces)}
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -88,7 +107,7 @@ class Vocabulary:
             if self.spellings[unit]:
                 start = spans.pop()[0] if inside else position
                 spans.append((start, position + 1))
-                inside = True
+                inside = not self.ends[unit]
         return spans
 
     def words(self, units: Sequence[int]) -> list[str]:
@@ -102,16 +121,56 @@ class Vocabulary:
         """``words(units)`` joined by single spaces."""
         return " ".join(self.words(units))
 
+    def cut(self, word: str) -> list[int] | None:
+        """The fewest word pieces that spell the whole word, if any do."""
+        if not self.has_pieces:
+            return None
+        marks_end, longest = any(self.ends), max(map(len, self.spellings))
+        fewest: dict[int, list[int]] = {0: []}  # by how many letters they spell
+        for end in range(1, len(word) + 1):
+            ways = []
+            for start in fewest.keys() & range(end - longest, end):
+                first, last = start == 0, end == len(word)
+                piece = _Piece(word[start:end], first and not marks_end, last and marks_end)
+                if piece in self._unit_of:
+                    ways.append([*fewest[start], self._unit_of[piece]])
+            if ways:
+                fewest[end] = min(ways, key=len)
+        return fewest.get(len(word))
+
+
+def _pieces(labels: list[str], mark: str | None) -> list[_Piece]:
+    if mark is None:
+        return [_Piece(x, breaks=bool(x)) for x in labels]
+    if mark == _JOINS_PREVIOUS:
+        return [_Piece(x.removeprefix(mark), bool(x) and not x.startswith(mark)) for x in labels]
+    if mark == _JOINS_NEXT:
+        return [_Piece(x.removesuffix(mark), ends=bool(x) and not x.endswith(mark)) for x in labels]
+    if sum(x.endswith(mark) for x in labels) <= sum(x.startswith(mark) for x in labels):
+        return [_Piece(x.removeprefix(mark), breaks=x.startswith(mark)) for x in labels]
+    return [
+        _BOUNDARY if x == mark else _Piece(x.removesuffix(mark), ends=x.endswith(mark))
+        for x in labels
+    ]
+
 
 def _find_boundary(labels: list[str], given: str | EllipsisType | None) -> str | None:
+    def marked(mark: str) -> bool:
+        return any(label.startswith(mark) or label.endswith(mark) for label in labels)
+
     if isinstance(given, EllipsisType):
-        for mark in (" ", PIECE_MARK):
-            if any(label.startswith(mark) for label in labels):
-                return mark
-        return next((token for token in ("|", SPACE) if token in labels), None)
-    if given is not None and not (given and any(label.startswith(given) for label in labels)):
+        # Alone, ## and @@ may be phones. Among word pieces, | is only punctuation.
+        words = [label for label in labels if any(map(str.isalpha, label))]
+        found = [
+            *filter(marked, (" ", PIECE_MARK, "</w>")),
+            *(_JOINS_PREVIOUS for word in words if word.startswith(_JOINS_PREVIOUS)),
+            *(_JOINS_NEXT for word in words if word.endswith(_JOINS_NEXT)),
+            *(token for token in ("|", SPACE) if token in labels),
+        ]
+        return found[0] if found else None
+    if given is not None and not (given and marked(given)):
         raise InputError(
-            f"word_boundary={given!r} is not a token and begins none: give the token that "
-            "separates words, or None if the model has none"
+            f"word_boundary={given!r} is not a token and marks none: give the token that "
+            "separates words, the word pieces' mark, or None if the model has neither"
         )
     return given

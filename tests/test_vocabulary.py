@@ -15,6 +15,11 @@ from ctcasr.vocabulary import Vocabulary
         (["t", "h", "th", "_"], -1, ["t", "h", "th"], ["t", "h", "th"]),
         (["a", "b", " "], -1, ["a", "b"], ["a", "b"]),  # a blank is no boundary, however spelt
         (["a", " ", "_"], -1, [" "], []),
+        (["a", "b▁", "▁", "_"], -1, ["a", "b▁", "▁", "a", "▁", "b▁", "a"], ["ab", "a", "b", "a"]),
+        (["a", "b</w>", "|", "_"], -1, ["a", "b</w>", "b</w>", "|"], ["ab", "b", "|"]),
+        (["a", "##b", "|", "_"], -1, ["a", "##b", "##b", "a", "|"], ["abb", "a", "|"]),
+        (["a@@", "b", "_"], -1, ["a@@", "a@@", "b", "b", "a@@"], ["aab", "b", "a"]),
+        (["@@", "h#", "##", "_"], -1, ["@@", "h#", "##"], ["@@", "h#", "##"]),  # phones
     ],
 )
 def test_words(tokens, blank, said, words):
@@ -31,6 +36,14 @@ def test_word_spans_leave_out_boundaries():
 def test_the_boundary_can_be_named_or_turned_off():
     assert Vocabulary(["Ġa", "b", "_"], blank=-1, word_boundary="Ġ").text([0, 1, 0]) == "ab a"
     assert Vocabulary("a|_", blank=-1, word_boundary=None).text([0, 1, 0]) == "a | a"
+
+
+@pytest.mark.parametrize(
+    "tokens", ["▁ab cd ▁abc c", "ab cd</w> abc d", "ab ##cd abc d", "ab@@ cd abc@@ d@@"]
+)
+def test_a_word_is_cut_into_the_pieces_that_may_stand_there(tokens):
+    vocabulary = Vocabulary([*tokens.split(), "_"], blank=-1)
+    assert (vocabulary.cut("abcd"), vocabulary.cut("abd")) == ([0, 1], None)
 
 
 def test_a_negative_blank_counts_from_the_end():

@@ -2,10 +2,10 @@
 # n-gram model and the hotwords. The search knows it only through begin, advance and conclude.
 #
 # Words are spelt in symbols, and a unit adds any number of them. The spellings form a trie whose
-# nodes are Spots. A word ends at the next unit that breaks or, in a model with no word boundary, at
-# its own last unit. Until then it is charged the summed unigram probability of the words that it
-# may become (the look-ahead) and lent a share of any hotword that it may complete. Both steer the
-# pruning only: a finished hypothesis's score has neither.
+# nodes are Spots. A word ends at the next unit that breaks or, if that is marked or the model has
+# no word boundary, at its own last unit. Until then it is charged the summed unigram probability of
+# the words that it may become (the look-ahead) and lent a share of any hotword that it may
+# complete. Both steer the pruning only: a finished hypothesis's score has neither.
 #
 # Spots lie in breadth-first order, so a Spot's children are adjacent, in order of symbol.
 # Scores are in nats.
@@ -55,6 +55,7 @@ cdef struct Unit:
     uint64_t bit       # of its symbol or, if it has none, the highest
     bool breaks
     bool splits        # it breaks only so that a hotword may begin here, and ends no word
+    bool ends          # it is the last of its word
 
 cdef struct Phrase:    # a run of words that begins a hotword; Phrase 0 is the empty one
     int32_t shorter    # its longest proper end that is a Phrase too
@@ -128,28 +129,25 @@ cdef inline int advance(
     `choice`, from 0 for as long as the result has MORE.
     """
     cdef const Unit *spelt = rules.units + unit
-    cdef const Spot *spot = rules.spots + place.spot
+    cdef const Spot *spot
     cdef int32_t at, count
     cdef int result = FOUND
     word[0] = NONE
     if spelt.breaks and place.spot != ROOT:
         place.extras -= rules.word_bonus * spelt.splits
-        count = spot[1].words - spot.words
-        if count and not rules.words[spot.words].unlisted:
-            word[0] = spot.words + choice
-            _end_word(rules, place, rules.words + word[0])
-            result |= MORE * (choice + 1 < count)
-        elif rules.closed:
+        result = _close_word(rules, place, choice, word)
+        if not result:
             return 0
-        else:
-            _end_unknown_word(rules, place, spot.depth)
-            _match(rules, place, rules.words[spot.words].hot_id if count else NONE)
 
     for at in range(spelt.symbols, spelt[1].symbols):
         if not _spell(rules, place, rules.symbols[at]):
             return 0
 
-    if not rules.bounded and spelt.symbols != spelt[1].symbols:
+    if spelt.ends:
+        result = _close_word(rules, place, choice, word)
+        if not result:
+            return 0
+    elif not rules.bounded and spelt.symbols != spelt[1].symbols:
         spot = rules.spots + place.spot
         count = spot[1].words - spot.words
         if choice < count:
@@ -244,6 +242,23 @@ cdef inline bint _spell(const Rules *rules, Place *place, int32_t symbol) noexce
 
 cdef inline void _predict(const Rules *rules, Place *place, uint32_t lm_id) noexcept nogil:
     place.lm_score += M_LN10 * score_word(rules.lm, place.context, lm_id, &place.context)
+
+
+cdef inline int _close_word(
+    const Rules *rules, Place *place, int32_t choice, int32_t *word
+) noexcept nogil:
+    """End the word in progress, listed or not. Returns advance's flags."""
+    cdef const Spot *spot = rules.spots + place.spot
+    cdef int32_t count = spot[1].words - spot.words
+    if count and not rules.words[spot.words].unlisted:
+        word[0] = spot.words + choice
+        _end_word(rules, place, rules.words + word[0])
+        return FOUND | MORE * (choice + 1 < count)
+    if rules.closed:
+        return 0
+    _end_unknown_word(rules, place, spot.depth)
+    _match(rules, place, rules.words[spot.words].hot_id if count else NONE)
+    return FOUND
 
 
 cdef inline void _end_word(const Rules *rules, Place *place, const Word *word) noexcept nogil:

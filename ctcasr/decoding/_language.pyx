@@ -12,18 +12,19 @@ cdef class Language:
     def __cinit__(self, word_list):
         cdef Unit unit
         self.rules.by_letters = word_list.bounded
-        for spelling, lm_id, breaks, splits in zip(
+        for spelling, lm_id, breaks, splits, ends in zip(
             word_list.unit_spellings, word_list.unit_lm_ids, word_list.unit_breaks,
-            word_list.unit_splits, strict=True,
+            word_list.unit_splits, word_list.vocabulary.ends, strict=True,
         ):
             unit.symbols, unit.lm_id = self.symbols.size(), lm_id
-            unit.breaks, unit.splits = breaks or splits, splits
+            unit.breaks, unit.splits, unit.ends = breaks or splits, splits, ends
             unit.bit = bit_of(ord(spelling[0]) if spelling else MASKED)
-            self.rules.by_letters &= len(spelling) + unit.breaks <= 1
+            self.rules.by_letters &= len(spelling) + unit.breaks + unit.ends <= 1
             self.units.push_back(unit)
             for symbol in spelling:
                 self.symbols.push_back(ord(symbol))
-        unit.symbols, unit.lm_id, unit.breaks, unit.splits = self.symbols.size(), NONE, True, False
+        unit.symbols, unit.lm_id = self.symbols.size(), NONE
+        unit.breaks, unit.splits, unit.ends = True, False, False
         self.units.resize(self.units.size() + 2, unit)  # the utterance's end, and a sentinel
 
         cdef list unigrams = []

@@ -293,6 +293,7 @@ cdef class Search:
         cdef double outlook, score, total = self.before[slot].total
         cdef int32_t twin, choice = 0
         cdef int result = MORE
+        cdef bint ends = self.rules.units[offer.unit].ends
         if self.entries[slot].step.unit == offer.unit:
             total = self.before[slot].blank
         total += offer.log_prob
@@ -307,7 +308,7 @@ cdef class Search:
             score = total + outlook
             if not (self._survives(score) or self._is_guest(score, place.loan, self.bar)):
                 continue
-            if offer.log_prob < floor and not _favoured(&source.place, &place):
+            if offer.log_prob < floor and not _favoured(&source.place, &place, ends):
                 continue
             if self.before[slot].children >> (offer.unit & 63) & 1:
                 twin = find_child(self.prefixes.nodes.data(), source.node, step)
@@ -444,6 +445,6 @@ cdef class Search:
         return 0
 
 
-cdef inline bint _favoured(const Place *before, const Place *after) noexcept nogil:
-    """Whether the step goes on with a hotword, or earns what was lent for one."""
-    return after.loan > 0 or (before.loan > 0 and after.phrase != 0)
+cdef inline bint _favoured(const Place *before, const Place *after, bint ends) noexcept nogil:
+    """Whether the step goes on with a hotword, or completes one. A unit that `ends` may be one."""
+    return after.loan > 0 or ((before.loan > 0 or ends) and after.phrase != 0)

@@ -107,7 +107,7 @@ cdef class Transcript:
                 start = NONE
             if unit.symbols != unit[1].symbols:
                 start, end = at if start == NONE else start, at + 1
-                if step.word != NONE and not self.language.rules.bounded:
+                if unit.ends or (step.word != NONE and not self.language.rules.bounded):
                     self._add_word(step.word, start, end)
                     start = NONE
         if start != NONE and last_word != CUT_SHORT:

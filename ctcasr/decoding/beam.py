@@ -73,8 +73,8 @@ class BeamDecoder:
         lexicon: the only words allowed: the path of a file of ``word unit unit...`` lines, or a
             mapping from each word to its units, or to a list of several pronunciations.
         hotwords: phrases to favour by 10 nats each time they occur, or ``{phrase: weight}``.
-        word_boundary: the token between words or the mark that begins them, or None. Found among
-            " ", "|" and sentencepiece's mark unless given.
+        word_boundary: the token between words, the word pieces' mark, or None. Unless given, it is
+            found among " ", "▁", "</w>", "##", "@@", "|" and "<space>".
         beam_threshold: prefixes this many nats below the best are dropped.
         token_threshold: units this many nats below their frame's best begin no new prefix.
         blank_penalty: taken from the blank's log-prob at each frame, and so from

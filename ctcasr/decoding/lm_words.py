@@ -60,8 +60,9 @@ class LmWords:
         units = [unit for at in self.ids if (unit := names.find(self.words[at])) is not None]
         if vocabulary.word_boundary is None:
             return len(units) > len({self.find(word) for word in lexicon} - {UNK})
-        # Single letters can be words, but the boundary cannot.
-        return 2 * len(units) > len(self.ids) and any(vocabulary.breaks[unit] for unit in units)
+        # Single letters can be words, but the boundary and pieces with its mark cannot.
+        marked = any(vocabulary.tokens[unit] != vocabulary.spellings[unit] for unit in units)
+        return 2 * len(units) > len(self.ids) and marked
 
     def unit_ids(self, vocabulary: Vocabulary) -> list[int]:
         """Each unit's id in a model over units, or -1 for those that it does not score."""

@@ -83,10 +83,9 @@ class WordList:
 
     def _symbol_table(self, has_lexicon: bool, lm_words: LmWords | None) -> SymbolTable:
         vocabulary = self.vocabulary
-        pieces = any(map(all, zip(vocabulary.breaks, vocabulary.spellings, strict=True)))
         return SymbolTable(
             vocabulary,
-            by_letters=self.bounded and (pieces or not has_lexicon),
+            by_letters=self.bounded and (vocabulary.has_pieces or not has_lexicon),
             fold_case=lm_words is not None and cases(lm_words.words) != cases(vocabulary.spellings),
         )
 

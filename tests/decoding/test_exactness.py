@@ -12,6 +12,12 @@ from ctcasr import BeamDecoder, greedy_decode
 LN10 = math.log(10)
 WEIGHTS = {"lm_weight": 0.7, "word_bonus": 0.3}
 LETTERS = ["a", "b", " ", "-"]
+PIECES = [
+    ["a", "b▁", "▁", "ab▁", "-"],
+    ["a", "b</w>", "a</w>", "b", "-"],
+    ["a", "##b", "b", "##a", "-"],
+    ["a@@", "b", "a", "b@@", "-"],
+]
 
 
 def weighted(lm_score, words):
@@ -19,7 +25,10 @@ def weighted(lm_score, words):
 
 
 def words_of(units, tokens):
-    text = "".join(tokens[unit] for unit in units)
+    if any("##" in token or "@@" in token for token in tokens):
+        text = " ".join(["", *(tokens[unit] for unit in units), ""])
+        return text.replace(" ##", "").replace("@@ ", "").split()
+    text = "".join(tokens[unit] for unit in units).replace("</w>", " ")
     return text.replace("▁", " ").replace("<s>", "").split()
 
 
@@ -47,6 +56,8 @@ def check(tokens, reading, *, frames=6, blank=-1, seed=0, **settings):
         assert [each.score, each.acoustic_score, each.lm_score] == pytest.approx(scores, abs=2e-5)
     assert decoder.decode(log_probs) == found[:1]
     assert decoder.decode(log_probs, nbest=4) == found[:4]
+    stream = decoder.stream()
+    assert [stream.feed(frame[None]) for frame in log_probs][-1] == found[0]
 
 
 @pytest.mark.parametrize("blank", range(4))
@@ -92,7 +103,12 @@ def test_the_best_path_is_not_the_best_labelling():
 @pytest.mark.parametrize("penalty", [0, 1.3, math.inf])
 @pytest.mark.parametrize(
     ("tokens", "frames"),
-    [(LETTERS, 6), (["▁a", "b", "▁", "ab", "▁ba", "-"], 4), (["a", "<s>", "b", " ", "-"], 5)],
+    [
+        (LETTERS, 6),
+        (["▁a", "b", "▁", "ab", "▁ba", "-"], 4),
+        (["a", "<s>", "b", " ", "-"], 5),
+        *((x, 4) for x in PIECES),
+    ],
 )
 def test_a_model_over_words(random_lm, tokens, frames, penalty):
     known = ["a", "ab", "aba", "bab", "bb"]
@@ -111,7 +127,11 @@ def test_a_model_over_words(random_lm, tokens, frames, penalty):
 
 @pytest.mark.parametrize(
     ("tokens", "names"),
-    [(LETTERS, ["a", "b", "<space>"]), (["▁a", "b", "▁ba", "-"], ["▁a", "b", "▁ba"])],
+    [
+        (LETTERS, ["a", "b", "<space>"]),
+        (["▁a", "b", "▁ba", "-"], ["▁a", "b", "▁ba"]),
+        *((x, x[:-1]) for x in PIECES[1:]),
+    ],
 )
 def test_a_model_over_units(random_lm, tokens, names):
     lm = random_lm(names)
@@ -120,7 +140,7 @@ def test_a_model_over_units(random_lm, tokens, names):
         words, score = words_of(units, tokens), LN10 * lm.log10_prob([names[u] for u in units])
         return words, score, weighted(score, words)
 
-    check(tokens, reading, lm=lm, **WEIGHTS)
+    check(tokens, reading, frames=5, lm=lm, **WEIGHTS)
 
 
 def test_a_model_over_phones(random_lm):
@@ -146,6 +166,31 @@ def test_a_lexicon_with_a_word_boundary(random_lm):
         return best_of((words, score, weighted(score, words)) for words, score in readings)
 
     check(LETTERS, reading, lm=lm, lexicon=lexicon, **WEIGHTS)
+
+
+@pytest.mark.parametrize("tokens", PIECES)
+def test_word_pieces_with_homophones_and_hotwords(random_lm, tokens):
+    lm, hotwords = random_lm(["one", "won", "two"]), {"won": 0.6, "two one": 1.5}
+    sounds = {"ab": ["one", "won"], "b": ["two"], "a": ["other"]}
+    spelt = {}
+    for size in (2, 1):
+        for units in itertools.product(range(4), repeat=size):
+            spelt[" ".join(words_of(units, tokens))] = " ".join(tokens[unit] for unit in units)
+    lexicon = {word: spelt[sound] for sound, words in sounds.items() for word in words}
+
+    def readings(units):
+        for words in itertools.product(*(sounds.get(x, []) for x in words_of(units, tokens))):
+            words, score = list(words), LN10 * lm.log10_prob(words)
+            credit = sum(occurrences(phrase, words) * hotwords[phrase] for phrase in hotwords)
+            yield words, score, weighted(score, words) + credit
+
+    settings = {"lm": lm, "lexicon": lexicon, "hotwords": hotwords, **WEIGHTS}
+    check(tokens, lambda units: best_of(readings(units)), frames=4, **settings)
+
+
+def test_a_hotword_of_one_piece_is_tried_below_the_token_threshold():
+    decoder = BeamDecoder(["cat</w>", "kat</w>", "-"], blank=-1, hotwords={"kat": 20})
+    assert decoder.decode(np.array([[0.0, -15, -30]]))[0].words == ["kat"]
 
 
 def best_of(readings):

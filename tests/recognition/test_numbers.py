@@ -76,3 +76,22 @@ def test_a_model_with_no_spaces_writes_none():
         *"コーヒ",
         "ー。",
     ]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    ["▁play ing ▁go", "play ing▁ go▁", "play ing</w> go</w>", "play ##ing go", "play@@ ing go"],
+)
+def test_word_pieces_are_joined_and_timed_by_any_mark(pieces):
+    tokens = pieces.split()
+    recognizer, audio = planted(tokens * 2, tokens=tokens)
+    beam = Recognizer(recognizer._model, Decoder(recognizer._model.vocabulary, {}))
+    for found in (
+        recognizer.transcribe(audio, 1000),
+        beam.transcribe(audio, 1000),
+        recognizer.align(audio, "playing go playing go", 1000),
+    ):
+        assert [each.word for each in found.words] == ["playing", "go"] * 2
+        assert [x.start for x in found.words] == pytest.approx([0.4, 0.56, 0.64, 0.8], abs=0.05)
+    unspelt = recognizer.align(audio, "1 2 3 go", 1000).words
+    assert [each.start for each in unspelt] == pytest.approx([0.4, 0.56, 0.64, 0.8], abs=0.05)

@@ -140,8 +140,8 @@ def _share_out(
         frames = greedy_at[slice(*greedy_at.searchsorted([first, end]))]
         if len(frames) < len(places):
             continue
-        breaks = np.cumsum(np.array(vocabulary.breaks)[best[frames[0] : frames[-1] + 1]])
-        starts = np.flatnonzero(np.diff(breaks[frames - frames[0]], prepend=-1))
+        words = vocabulary.word_spans(best[frames[0] : frames[-1] + 1].tolist())
+        starts = np.flatnonzero(np.isin(frames - frames[0], [start for start, _ in words]))
         starts = starts if len(starts) >= len(places) else np.arange(len(frames))
         cuts = [share[0] for share in np.array_split(starts, len(places))[1:]]
         for place, own in zip(places, np.split(frames, cuts), strict=True):
@@ -157,7 +157,7 @@ def _section(
     rows = np.hstack([below, np.maximum(idle, -np.array(_PENALTIES, np.float32))])
     frames = np.arange(len(rows))
     # A gap needs a row. Where words part with no unit between them, a frame becomes two.
-    parts = 1 if vocabulary.word_boundary and vocabulary.breaks.count(True) == 1 else 2
+    parts = 1 if vocabulary.spaced else 2
     rows, frames = rows.repeat(parts, axis=0) / parts, frames.repeat(parts)
     starts = np.arange(len(rows)) / parts
     ends = starts + 1 / parts

@@ -22,8 +22,7 @@ def choose_readings(
 ) -> list[Written]:
     """The words, each with the units that are likeliest among its neighbours' frames."""
     chosen = list(written)
-    spaced = vocabulary.boundary_unit is not None and vocabulary.breaks.count(True) == 1
-    between = [vocabulary.boundary_unit] * spaced
+    between = [vocabulary.boundary_unit] * vocabulary.spaced
     for place, word in enumerate(written):
         if not word.others:
             continue

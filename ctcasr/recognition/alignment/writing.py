@@ -44,7 +44,7 @@ class WordTokenizer:
     def __init__(self, model: AcousticModel, lexicon: Lexicon | None) -> None:
         vocabulary = model.vocabulary
         self._normalizer = model.normalizer
-        self._boundary = vocabulary.boundary_unit
+        self._boundary, self._cut = vocabulary.boundary_unit, vocabulary.cut
         tokens = [(token, unit) for unit, token in enumerate(vocabulary.tokens)]
         del tokens[vocabulary.blank]
         self._unit_of = {token.lower(): unit for token, unit in tokens} | dict(tokens)
@@ -89,6 +89,8 @@ class WordTokenizer:
             return self._lexicon[word]
         if not self._spells_letters:
             return None
+        if not self._pieces and (units := self._cut(word)):
+            return units
         tokens = (
             self._pieces.split(word) if self._pieces else split_units(word, "chars", _UNCHANGED)
         )
