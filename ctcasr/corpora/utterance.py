@@ -30,7 +30,7 @@ class Utterance:
     cell: tuple[str, int, int] | None = field(default=None, repr=False)
     stated_seconds: float | None = field(default=None, repr=False, compare=False)  # by a manifest
 
-    def read(self, sample_rate: int, *, whole: bool = False) -> Waveform:
+    def read(self, sample_rate: int) -> Waveform:
         with self._file() as (path, name):
             return read_audio(
                 path,
@@ -38,7 +38,6 @@ class Utterance:
                 start=self.start,
                 end=self.end,
                 channel=self.channel,
-                whole=whole,
                 name=name,
             )
 

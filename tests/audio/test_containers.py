@@ -1,14 +1,14 @@
 """The formats that need PyAV."""
 
 import sys
-import warnings
+from functools import partial
 
 import numpy as np
 import pytest
 import soundfile
 
 from ctcasr import InputError
-from ctcasr.audio import audio_seconds, read_audio
+from ctcasr.audio import Recording, audio_seconds, read_audio
 
 av = pytest.importorskip("av")
 
@@ -23,6 +23,8 @@ def write(path, codec, *, video=0, delay=0.0, **options):
     with av.open(str(path), "w", options=options) as container:
         picture = container.add_stream("mpeg4", 5, width=32, height=32) if video else None
         sound = container.add_stream(codec, 48000, layout="stereo") if codec else None
+        if codec == "wmav2":
+            sound.bit_rate = 128_000
         for _ in range(15 * video):
             container.mux(picture.encode(av.VideoFrame(32, 32, "yuv420p")))
         if sound:
@@ -51,7 +53,7 @@ def assert_alike(waveform, expected):
 def test_whole_files_segments_and_channels(tmp_path, name, codec, options):
     path = write(tmp_path / name, codec, **options)
     assert audio_seconds(path) == pytest.approx(3, abs=0.05)
-    assert_alike(read_audio(path, 16000, whole=True), sweep(16000))
+    assert_alike(read_audio(path, 16000), sweep(16000))
     segment = read_audio(path, 16000, start=2, end=2.5, channel=1)
     assert len(segment) == 8000
     lags = range(-32, 33)  # WebM's timestamps are in whole milliseconds
@@ -71,16 +73,6 @@ def test_flac_from_a_pipe_has_no_length(tmp_path):
     content[22:26] = bytes(4)  # STREAMINFO's count of samples
     path.write_bytes(content)
     np.testing.assert_allclose(read_audio(path, 16000), sweep(16000), atol=1e-4)
-
-
-def test_an_mp3_of_varying_bit_rate_and_no_stated_length(tmp_path, monkeypatch):
-    fading = np.pad(np.random.default_rng(0).uniform(-0.5, 0.5, 16000), (0, 80000))
-    soundfile.write(path := tmp_path / "a.mp3", fading, 16000)
-    path.write_bytes(path.read_bytes().replace(b"Xing", bytes(4), 1))
-    assert len(read_audio(path, 16000, whole=True)) == pytest.approx(96000, abs=2500)
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.warns(UserWarning, match="its end may be missed"):
-        assert len(read_audio(path, 16000)) < 90000
 
 
 def test_what_is_refused(tmp_path, monkeypatch):
@@ -103,7 +95,7 @@ def test_sound_that_ends_before_its_picture_is_whole(tmp_path, options, tagged):
     if not tagged:
         path.write_bytes(path.read_bytes().replace(b"DURATION", b"DURATIOM"))
     assert audio_seconds(path) == pytest.approx(3, abs=0.1)
-    assert_alike(read_audio(path, 16000, whole=True), sweep(16000))
+    assert_alike(read_audio(path, 16000), sweep(16000))
 
 
 @pytest.mark.parametrize("tagged", [True, False])
@@ -113,7 +105,7 @@ def test_a_video_that_was_cut_short_is_named(tmp_path, tagged):
         content.replace(b"DURATION", b"DURATION" if tagged else b"DURATIOM")[: len(content) // 2]
     )
     with pytest.raises(InputError, match="cut short"):
-        read_audio(path, 16000, whole=True)
+        read_audio(path, 16000)
 
 
 @pytest.mark.parametrize("stated", [(False, False), (True, False), (False, True)])
@@ -125,27 +117,78 @@ def test_joined_mp3s_that_do_not_all_state_their_length(tmp_path, stated, rate):
         content = path.read_bytes() if states else path.read_bytes().replace(b"Xing", bytes(4), 1)
         parts.append(b"ID3\3\0\0\0\0\0\x20" + bytes(32) + content + b"TAG" + bytes(125))
     path.write_bytes(b"".join(parts))
-    waveform = read_audio(path, 16000, whole=True)
+    waveform = read_audio(path, 16000)
     assert len(waveform) / 16000 == pytest.approx(6, abs=0.4)
     assert audio_seconds(path) == pytest.approx(len(waveform) / 16000, abs=0.1)
     matches = np.correlate(waveform, sweep(16000, 2, 2.5))
     assert min(matches[:48000].max(), matches[48000:].max()) > 550
 
 
-def test_a_second_sound_track_is_named(tmp_path):
-    with av.open(str(path := tmp_path / "a.mkv"), "w") as container:
-        for track in [container.add_stream("flac", 48000, layout="mono") for _ in range(2)]:
-            frame = av.AudioFrame.from_ndarray(sweep(48000)[None], "fltp", "mono")
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mkv", "flac"), ("a.m4a", "aac"), ("a.ogg", "libopus")]
+)
+def test_several_sound_tracks_are_read_only_by_channel(tmp_path, name, codec):
+    with av.open(str(path := tmp_path / name), "w") as container:
+        tracks = [container.add_stream(codec, 48000, layout="mono") for _ in range(2)]
+        for start, track in enumerate(tracks):
+            frame = av.AudioFrame.from_ndarray(sweep(48000, start)[None], "fltp", "mono")
             frame.sample_rate, frame.pts = 48000, 0
             container.mux(track.encode(frame) + track.encode())
-    with pytest.warns(UserWarning, match="has 2 sound tracks"):
-        assert_alike(read_audio(path, 16000), sweep(16000))
+    for read in (partial(read_audio, sample_rate=16000), audio_seconds):
+        with pytest.raises(InputError, match=r"2 sound tracks.*channel from 1 to 2.*amix"):
+            read(path)
+    with Recording.open(path) as recording:
+        assert recording.channels == 2
+        for start in (0, 1):
+            waveform = np.concatenate([*recording.blocks(16000, start + 1)])
+            assert_alike(waveform, sweep(16000, start))
+            assert audio_seconds(path, channel=start + 1) == pytest.approx(3 - start, abs=0.05)
 
 
-def test_sound_past_a_containers_stated_length_is_heard(tmp_path):
+@pytest.mark.parametrize("stale", [b"00:00:01.0", b"00:00:09.0"])
+def test_a_stale_tag_does_not_set_the_length(tmp_path, stale):
     content = write(path := tmp_path / "a.mka", "flac").read_bytes()
-    path.write_bytes(content.replace(b"00:00:03.0", b"00:00:01.0"))
-    assert audio_seconds(path) == 1
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert len(read_audio(path, 16000)) == 48000
+    path.write_bytes(content.replace(b"00:00:03.0", stale))
+    assert audio_seconds(path) == pytest.approx(3, abs=0.01)
+    assert len(read_audio(path, 16000)) == 48000
+
+
+CONTAINERS = [
+    ("a.m4a", "aac", {}),
+    ("a.m4a", "aac", {"movflags": "faststart"}),
+    ("a.mp4", "aac", {"movflags": "empty_moov", "frag_duration": "500000"}),
+    ("a.webm", "libopus", {}),
+    ("a.webm", "libopus", {"live": "1"}),
+    ("a.mkv", "flac", {"video": True}),
+    ("a.avi", "mp3", {"video": True}),
+    ("a.wma", "wmav2", {}),
+    ("a.flv", "aac", {}),
+    ("a.oga", "flac", {}),
+    ("a.aac", "aac", {}),
+    ("a.mp2", "mp2", {}),
+    ("a.mpeg", "mp2", {}),
+    ("a.ts", "aac", {}),
+]
+
+
+@pytest.mark.parametrize(("name", "codec", "options"), CONTAINERS, ids=str)
+def test_containers_joined_byte_for_byte(tmp_path, name, codec, options):
+    content = write(path := tmp_path / name, codec, **options).read_bytes()
+    once = audio_seconds(path)
+    assert once == pytest.approx(3, abs=0.15)
+    path.write_bytes(5 * content)
+    waveform = read_audio(path, 16000)
+    assert len(waveform) / 16000 == pytest.approx(5 * once, abs=0.1)
+    assert len(waveform) / 16000 == pytest.approx(audio_seconds(path), abs=0.1)
+    segment = read_audio(path, 16000, start=13, end=13.5)
+    assert np.correlate(waveform[207_900:216_100], segment).max() > 0.9 * segment @ segment > 100
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"), [CONTAINERS[x] for x in (1, 2, 3, 6, 8, 9)], ids=str
+)
+def test_containers_that_were_cut_short_are_refused(tmp_path, name, codec, options):
+    content = write(path := tmp_path / name, codec, **options).read_bytes()
+    path.write_bytes(content[: len(content) // 2])
+    with pytest.raises(InputError, match="cut short"):
+        audio_seconds(path)

@@ -1,7 +1,9 @@
 """Joined files, wrong headers and channels that cancel: all is heard, or a message says so."""
 
 import io
+import os
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -9,19 +11,26 @@ import soundfile
 
 from ctcasr import InputError
 from ctcasr.audio import Recording, audio_seconds, prepare_waveform, read_audio
+from ctcasr.audio.io import headers
+from ctcasr.audio.io.live import from_pipe
 
 pytestmark = pytest.mark.filterwarnings("error")
 TAGS = b"ID3\3\0\0\0\0\x10\0" + bytes(2048), b"TAG" + bytes(125)
+OTHER_PCM = "AIFF", "CAF", "AU", "RF64", "W64", "NIST"
 KINDS = {
     "mp3": ("MP3", None),
     "ogg": ("OGG", "VORBIS"),
     "opus": ("OGG", "OPUS"),
-    "wav": ("WAV", None),
+    **{kind.lower(): (kind, None) for kind in ("WAV", "FLAC", *OTHER_PCM)},
 }
 
 
 def tone(hertz, rate=16000, seconds=2):
     return 0.4 * np.sin(2 * np.pi * hertz * np.arange(rate * seconds) / rate)
+
+
+def noise(seconds, rate=16000):
+    return np.random.default_rng(0).uniform(-0.3, 0.3, rate * seconds)
 
 
 def encoded(samples, rate=16000, kind="WAV", subtype=None):
@@ -48,19 +57,107 @@ def test_files_joined_byte_for_byte(tmp_path, suffix, rate, channels):
     path = tmp_path / f"all.{suffix}"
     path.write_bytes(b"".join(before + encoded(*each, *KINDS[suffix]) + after for each in sounds))
     assert audio_seconds(path) == 6
-    assert pitches(read_audio(path, 16000, whole=True)) == [300, 300, 500, 500, 700, 700]
+    assert pitches(read_audio(path, 16000)) == [300, 300, 500, 500, 700, 700]
     assert pitches(read_audio(path, 16000, start=3, end=5, channel=channels)) == [500, 700]
     with Recording.open(path) as recording:
         assert sum(map(len, recording.blocks(16000))) == 96000
 
 
-@pytest.mark.parametrize("kind", ["FLAC", "OGG", "RF64", "AU", "CAF"])
-def test_what_cannot_be_read_past_its_header_is_named(tmp_path, kind):
-    (path := tmp_path / "a").write_bytes(content := encoded(tone(300), kind=kind))
-    read_audio(path, 16000)
-    path.write_bytes(2 * content)
-    with pytest.warns(UserWarning, match="holds more than its header states"):
-        assert pitches(read_audio(path, 16000)) == [300, 300]
+@pytest.mark.parametrize("suffix", KINDS)
+def test_a_file_joined_to_itself(tmp_path, suffix):
+    """Both halves have the same length and, in Ogg, the same serial number."""
+    (path := tmp_path / "a").write_bytes(2 * encoded(tone(300), 16000, *KINDS[suffix]))
+    assert audio_seconds(path) == 4
+    assert pitches(read_audio(path, 16000)) == [300] * 4
+
+
+@pytest.mark.parametrize("first", KINDS)
+def test_files_of_different_formats_joined(tmp_path, first):
+    path, before = tmp_path / "a", encoded(tone(300), 16000, *KINDS[first])
+    for second in ("wav", "flac", "opus", "mp3"):
+        path.write_bytes(before + encoded(tone(500), 16000, *KINDS[second]) + before)
+        assert pitches(read_audio(path, 16000)) == [300, 300, 500, 500, 300, 300], second
+
+
+@pytest.mark.parametrize("suffix", KINDS)
+def test_joined_files_of_which_the_first_is_cut_short_are_refused(tmp_path, suffix):
+    content = encoded(noise(6), 16000, *KINDS[suffix])
+    (path := tmp_path / "a").write_bytes(content[: len(content) * 2 // 3] + content)
+    with pytest.raises(InputError, match="one is cut"):
+        audio_seconds(path, start=0, end=1)
+
+
+@pytest.mark.parametrize("suffix", ["flac", "ogg"])
+@pytest.mark.parametrize("seconds", [(60,), (30, 30), (20, 20, 20), (2, 58), (58, 2)], ids=str)
+def test_long_files_are_divided_without_reading_all_of_them(tmp_path, monkeypatch, suffix, seconds):
+    monkeypatch.setattr(headers, "_ALWAYS_SEARCHED", 40_000)
+    monkeypatch.setattr(headers, "_LONGEST_UNIT", 10_000)
+    by_length = {each: encoded(noise(each), 16000, *KINDS[suffix]) for each in set(seconds)}
+    (path := tmp_path / "a").write_bytes(b"".join(by_length[each] for each in seconds))
+    assert audio_seconds(path) == 60
+
+
+def test_wavs_written_to_a_pipe_and_joined(tmp_path):
+    parts = encoded(tone(300)), encoded(tone(500, 8000), 8000)
+    (path := tmp_path / "a").write_bytes(b"".join(x[:40] + b"\xff" * 4 + x[44:] for x in parts))
+    assert pitches(read_audio(path, 16000)) == [300, 300, 500, 500]
+
+
+def test_a_header_quoted_in_a_tag_is_not_another_file(tmp_path):
+    quoted, content = encoded(tone(500)), encoded(tone(300), kind="FLAC")
+    block = b"\2" + len(quoted).to_bytes(3, "big") + quoted  # after STREAMINFO's 42 bytes
+    (path := tmp_path / "a").write_bytes(content[:42] + block + content[42:])
+    assert pitches(read_audio(path, 16000)) == [300, 300]
+
+
+def test_an_ogg_whose_last_page_is_not_marked_is_whole(tmp_path):
+    content = encoded(noise(6), 16000, *KINDS["opus"])
+    (path := tmp_path / "a").write_bytes(content[: content.rindex(b"OggS")])
+    assert len(read_audio(path, 16000)) == round(audio_seconds(path) * 16000) > 64000
+
+
+@pytest.mark.parametrize(
+    ("kind", "endian"),
+    [*((kind, "FILE") for kind in OTHER_PCM), ("WAV", "BIG"), ("NIST", "BIG"), ("AIFF", "LITTLE")],
+)
+def test_samples_written_after_the_header_was_last_updated(tmp_path, kind, endian):
+    soundfile.write(path := tmp_path / "a", tone(300), 16000, "PCM_16", endian, kind)
+    expected = np.tile(read_audio(path, 16000), 2)
+    path.write_bytes((content := path.read_bytes()) + content[-64000:])
+    assert audio_seconds(path) == 4
+    np.testing.assert_array_equal(read_audio(path, 16000), expected)
+
+
+def test_compressed_samples_after_the_stated_end_are_refused(tmp_path):
+    content = encoded(noise(2), subtype="IMA_ADPCM")
+    (path := tmp_path / "a").write_bytes(content + content[-10240:])
+    with pytest.raises(InputError, match=r"more sound than its header states.*sox"):
+        audio_seconds(path)
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, 48000])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_an_mp3_of_varying_bit_rate_and_no_stated_length(tmp_path, rate, channels):
+    samples = np.concatenate([noise(1, rate), np.zeros(4 * rate), tone(500, rate)])
+    content = encoded(np.outer(samples, [1] * channels), rate, "MP3")
+    (path := tmp_path / "a.mp3").write_bytes(content.replace(b"Xing", bytes(4), 1))
+    waveform = read_audio(path, 16000)
+    assert len(waveform) / 16000 == pytest.approx(audio_seconds(path), abs=1e-3)
+    assert len(waveform) / 16000 == pytest.approx(7.15, abs=0.15)  # with the encoder's padding
+    assert pitches(read_audio(path, 16000, start=6, end=7)) == [500]
+
+
+@pytest.mark.parametrize("suffix", KINDS)
+def test_a_damaged_header_gives_sound_or_a_message(tmp_path, suffix):
+    random, content = np.random.default_rng(0), 2 * encoded(noise(1, 8000), 8000, *KINDS[suffix])
+    for _ in range(20):
+        damaged = np.frombuffer(content, np.uint8)[: random.choice([60, 200, 10**6])].copy()
+        damaged[random.integers(4, 60, 2)] = random.choice([0, 1, 127, 255], 2)
+        (path := tmp_path / "a").write_bytes(damaged)
+        try:
+            assert audio_seconds(path) > 0
+        except InputError as error:
+            assert str(path) in str(error)
 
 
 @pytest.mark.parametrize("suffix", KINDS)
@@ -85,9 +182,7 @@ def test_a_wav_whose_header_was_left_short(tmp_path, subtype, stated, riff_too):
     if riff_too:
         content[4:8] = (size - 4 + stated).to_bytes(4, "little")
     (tmp_path / "a.wav").write_bytes(content)
-    np.testing.assert_allclose(
-        read_audio(tmp_path / "a.wav", 16000, whole=True), expected, atol=1e-6
-    )
+    np.testing.assert_allclose(read_audio(tmp_path / "a.wav", 16000), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +195,7 @@ def test_tags_after_the_sound_are_not_heard(tmp_path, extra, suffix):
     (path := tmp_path / f"a.{suffix}").write_bytes(
         encoded(tone(300), 16000, *KINDS[suffix]) + extra
     )
-    assert len(read_audio(path, 16000, whole=True)) == 32000
+    assert len(read_audio(path, 16000)) == 32000
 
 
 @pytest.mark.parametrize("kind", ["WAV", "MP3"])
@@ -108,7 +203,7 @@ def test_a_long_file_that_lacks_a_little_is_named(tmp_path, kind):
     content = encoded(np.random.default_rng(0).uniform(-0.3, 0.3, 8000 * 200), 8000, kind)
     (tmp_path / "a").write_bytes(content[: len(content) * 995 // 1000])
     with pytest.raises(InputError, match="cut short"):
-        read_audio(tmp_path / "a", 8000, whole=True)
+        read_audio(tmp_path / "a", 8000)
 
 
 @pytest.mark.parametrize("gains", [(1, -1), (0.8, -1), (1, -1, 1, -1)])
@@ -137,3 +232,21 @@ def test_shorten_sphere_asks_for_pyav(tmp_path):
     (tmp_path / "a.sph").write_bytes(header.ljust(1024) + b"ajkg" + bytes(999))
     with pytest.raises(InputError, match=r"a\.sph cannot be read yet.*pip install av"):
         read_audio(tmp_path / "a.sph", 16000)
+
+
+def test_a_joined_file_is_read_live_to_its_end(tmp_path):
+    (path := tmp_path / "a").write_bytes(2 * encoded(tone(300), kind="FLAC"))
+    with from_pipe(str(path), None, None) as (rate, blocks):
+        assert (rate, pitches(np.concatenate([*blocks]))) == (16000, [300] * 4)
+
+
+def test_a_pipe_that_goes_on_past_its_header_ends_in_an_error():
+    reading, writing = os.pipe()
+    os.write(writing, 2 * encoded(tone(300, 8000, 1), 8000))
+    with ExitStack() as held:
+        held.callback(os.close, reading)
+        held.callback(os.close, writing)
+        _, blocks = held.enter_context(from_pipe(f"/dev/fd/{reading}", None, None))
+        assert sum(map(len, blocks)) == 8000
+        with pytest.raises(InputError, match="goes on past the end"):
+            held.close()

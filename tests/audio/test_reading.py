@@ -1,10 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import soundfile
 import torch
 
 from ctcasr import InputError
-from ctcasr.audio import prepare_waveform, read_audio
+from ctcasr.audio import audio_seconds, prepare_waveform, read_audio
 
 
 def tone(rate, seconds=1.0, hertz=440):
@@ -58,7 +60,7 @@ def cut_flac(path):
         (lambda path: path.touch(), "is empty"),
         (lambda path: soundfile.write(path, np.empty(0), 16000), "is empty"),
         (lambda path: path.write_text("not audio at all"), "is corrupt"),
-        (cut_flac, "is corrupt"),
+        (cut_flac, "cut short"),
         (lambda path: soundfile.write(path, [0, np.nan], 16000, "FLOAT"), "NaN"),
         (lambda path: soundfile.write(path, np.zeros(10), 2), "sample rate of 2 Hz"),
         (lambda path: soundfile.write(path, np.zeros(15_000_000), 1000, "PCM_U8"), "4 hours"),
@@ -95,16 +97,18 @@ def test_unusable_arrays(samples):
 def test_a_file_that_was_cut_short_is_named(tmp_path, kind):
     path = tmp_path / "cut"
     soundfile.write(path, np.random.default_rng(0).uniform(-0.5, 0.5, 160000), 16000, format=kind)
-    read_audio(path, 16000, whole=True)
+    read_audio(path, 16000)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
-    with pytest.warns(UserWarning, match="cut seems to be cut short"):
-        assert 60000 < len(read_audio(path, 16000)) < 110000
+    assert len(read_audio(path, 16000, start=1, end=2)) == 16000
+    for read in (partial(read_audio, sample_rate=16000), audio_seconds):
+        with pytest.raises(InputError, match=r"cut seems to be cut short.*ffmpeg"):
+            read(path)
     with pytest.raises(InputError, match="cut short"):
-        read_audio(path, 16000, whole=True)
+        read_audio(path, 16000, start=1, end=9)
 
 
 def test_a_wav_written_to_a_pipe_is_whole(tmp_path):
     soundfile.write(tmp_path / "a.wav", tone(16000), 16000)
     content = (tmp_path / "a.wav").read_bytes()
     (tmp_path / "a.wav").write_bytes(content[:40] + b"\xff\xff\xff\x7f" + content[44:])
-    assert len(read_audio(tmp_path / "a.wav", 16000, whole=True)) == 16000
+    assert len(read_audio(tmp_path / "a.wav", 16000)) == 16000

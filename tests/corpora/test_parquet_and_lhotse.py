@@ -25,7 +25,7 @@ def pitches(root, **settings):
     found = {}
     for name, split in load_corpus(root, dev_fraction=0, **settings).items():
         for each in split:
-            samples = each.read(8000, whole=True)
+            samples = each.read(8000)
             hertz = round(np.abs(np.fft.rfft(samples)).argmax() * 8000 / len(samples))
             assert (each.text, each.seconds()) == (f"tone {hertz}", len(samples) / 8000)
             found.setdefault(name, []).append(hertz)

@@ -133,6 +133,14 @@ def test_bad_requests_get_their_cause(server, recording):
         client(server).get("/files", cast_to=str)
 
 
+def test_an_upload_is_read_whole_or_refused(server, dictation):
+    soundfile.write(file := io.BytesIO(), dictation[0], 16000, format="FLAC")
+    joined = transcribe(server, 2 * file.getvalue(), response_format="verbose_json")
+    assert joined.duration == pytest.approx(2 * len(dictation[0]) / 16000, abs=0.01)
+    status, message = refusal(server, file.getvalue()[: file.tell() // 2])
+    assert (status, "cut short" in message) == (400, True)
+
+
 def test_each_stream_gets_what_it_would_alone(server, exported, pcm):
     ended = Recognizer.load(exported).stream().feed(np.frombuffer(pcm, "<i2"))
     with ThreadPoolExecutor(4) as pool:

@@ -11,13 +11,15 @@ import soxr
 from numpy.typing import NDArray
 
 _BLOCK = 1 << 16
+_PADDING = 0.1  # seconds, the most by which a codec's last packet differs from a stated length
 
 
 class Window(io.RawIOBase):
-    """A range of a stream's bytes, as a file of its own."""
+    """A ``header`` and then a range of a stream's bytes, as a file of its own."""
 
-    def __init__(self, stream: IO[bytes], start: int, end: int) -> None:
-        self._stream, self._start, self._size, self._place = stream, start, end - start, 0
+    def __init__(self, stream: IO[bytes], start: int, end: int, header: bytes = b"") -> None:
+        self._stream, self._header, self._place = stream, header, 0
+        self._origin, self._size = start - len(header), len(header) + end - start
 
     def readable(self) -> bool:
         return True
@@ -30,8 +32,10 @@ class Window(io.RawIOBase):
         return self._place
 
     def readinto(self, buffer: Any) -> int:
-        self._stream.seek(self._start + self._place)
-        content = self._stream.read(max(min(len(buffer), self._size - self._place), 0))
+        end = max(min(self._place + len(buffer), self._size), self._place)
+        content = self._header[self._place : end]
+        self._stream.seek(self._origin + max(self._place, len(self._header)))
+        content += self._stream.read(end - self._place - len(content))
         buffer[: len(content)] = content
         self._place += len(content)
         return len(content)
@@ -40,7 +44,6 @@ class Window(io.RawIOBase):
 class BlockReader:
     """SoundFile's ``seek`` and ``read``, for a subclass that decodes blocks."""
 
-    format = extra_info = ""
     samplerate: int
     channels: int
     frames: int
@@ -79,11 +82,24 @@ class Joined(BlockReader):
     def _decode(self, first: int) -> Iterator[NDArray[np.float32]]:
         for sound, length in zip(self._sounds, self._lengths, strict=True):
             if first < length:
-                yield from self._converted(sound, first * sound.samplerate // self.samplerate)
+                blocks = self._converted(sound, first * sound.samplerate // self.samplerate)
+                yield from self._fitted(blocks, length - first)
             first = max(first - length, 0)
 
+    def _fitted(
+        self, blocks: Iterator[NDArray[np.float32]], left: int
+    ) -> Iterator[NDArray[np.float32]]:
+        """Rounded to their stated length, so that a time means the same however it is reached."""
+        padding = _PADDING * self.samplerate
+        for block in blocks:
+            yield block[: max(left, 0)] if len(block) - left <= padding else block
+            left -= len(block)
+        if 0 < left <= padding:
+            yield np.zeros((left, self.channels), np.float32)
+
     def _converted(self, sound: Any, first: int) -> Iterator[NDArray[np.float32]]:
-        sound.seek(first)
+        if first:
+            sound.seek(first)
         resampler, last = (
             soxr.ResampleStream(sound.samplerate, self.samplerate, sound.channels),
             False,

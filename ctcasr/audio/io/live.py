@@ -6,18 +6,20 @@ import fcntl
 import os
 import queue
 import select
+import stat
 import sys
 import termios
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from ctcasr.audio.io.reading import STDIN, check_channel, check_rate
+from ctcasr.audio.io.reading import STDIN, Recording, check_channel, check_rate
 from ctcasr.errors import InputError, needs_extra
 
 Block = NDArray[np.float32]
@@ -26,22 +28,34 @@ Source = tuple[int, Iterator[Block]]  # a sample rate, and the blocks
 _BLOCK_SECONDS = 0.02
 _PATIENCE = 0.2  # seconds, after which a silent pipe gives an empty block
 _MOST_BEHIND = 10.0  # seconds
+_MOST_AFTER = 1 << 13  # bytes, which the tags after a WAV's samples stay under
 _RAW = "For raw 16-bit mono, give its rate, as in rate=16000."
 
 
 @contextmanager
 def from_pipe(path: str, rate: int | None, channel: int | None) -> Iterator[Source]:
-    """A WAV stream or, given its ``rate``, raw 16-bit mono. A regular file will do too."""
+    """A WAV stream or, given its ``rate``, raw 16-bit mono. Or any audio file."""
     name = "Standard input" if path == STDIN else path
     if path == STDIN and sys.stdin.isatty():
         raise InputError("The file - means standard input, and nothing is piped into it.")
+    if rate is None and _is_file(path):
+        with ExitStack() as held:
+            try:
+                recording = held.enter_context(Recording.open(path))
+            except InputError as error:
+                raise InputError(f"{error} ({_RAW})") from None
+            yield recording.sample_rate, _in_short_blocks(recording, channel)
+        return
     raw: dict[str, Any] = {}
     if rate is not None:
         check_rate(name, rate)
         raw = {"samplerate": rate, "channels": 1, "subtype": "PCM_16", "format": "RAW"}
     descriptor = os.dup(sys.stdin.fileno()) if path == STDIN else os.open(path, os.O_RDONLY)
 
+    goes_on = False
+
     def blocks() -> Iterator[Block]:
+        nonlocal goes_on
         size, is_empty = max(round(_BLOCK_SECONDS * sound.samplerate), 1), True
         while True:
             if not (ready := size if sound.seekable() else _frames_ready(sound, descriptor)):
@@ -53,6 +67,7 @@ def from_pipe(path: str, rate: int | None, channel: int | None) -> Iterator[Sour
             yield block if channel is None else block[:, channel - 1]
         if is_empty:
             raise InputError(f"{name} has no samples, or a header that says so. {_RAW}")
+        goes_on = _has_more(descriptor)
 
     try:
         with soundfile.SoundFile(descriptor, **raw) as sound:
@@ -60,6 +75,30 @@ def from_pipe(path: str, rate: int | None, channel: int | None) -> Iterator[Sour
             yield sound.samplerate, blocks()
     except soundfile.LibsndfileError as error:
         raise InputError(f"{name} is not a WAV stream ({error.error_string}) {_RAW}") from None
+    if goes_on:  # This comes last, so that the caller has finished with what was read.
+        raise InputError(
+            f"{name} goes on past the end that its header states, as when files are joined, and "
+            "the rest was not read. Leave out live=true, or pipe in raw samples and give rate."
+        )
+
+
+def _is_file(path: str) -> bool:
+    if path == STDIN:
+        return stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+    return Path(path).is_file()
+
+
+def _in_short_blocks(recording: Recording, channel: int | None) -> Iterator[Block]:
+    size = round(_BLOCK_SECONDS * recording.sample_rate)
+    for block in recording.blocks(recording.sample_rate, channel):
+        yield from np.split(block, range(size, len(block), size))
+
+
+def _has_more(pipe: int) -> bool:
+    left = _MOST_AFTER
+    while left and select.select([pipe], [], [], _PATIENCE)[0] and (more := os.read(pipe, left)):
+        left -= len(more)
+    return not left
 
 
 def _frames_ready(sound: soundfile.SoundFile, pipe: int) -> int:

@@ -3,48 +3,49 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import soundfile
 
 from ctcasr.audio.io.joined import Joined, Window
-from ctcasr.audio.io.parts import find_parts, has_unread_part, mp3_bytes
+from ctcasr.audio.io.parts import MOST_PARTS, Part, find_parts
 from ctcasr.errors import InputError, needs_extra
 
 Sound = Any  # a soundfile.SoundFile, a Soundtrack or a Joined
 
 CONVERT = "Replace it, or convert it to WAV or FLAC (ffmpeg -i FILE out.wav)."
-CUT_SHORT = f"seems to be cut short. {CONVERT}"
+CUT_SHORT = (
+    "seems to be cut short or damaged. Copy it again or, to use what is left of it, convert it: "
+    "ffmpeg -i FILE out.wav"
+)
 # Where an utterance is there in several formats, the first of these is used.
 _PLAIN = "flac wav sph wav.wav aiff aif au caf opus ogg oga mp3"
-_CONTAINERS = "m4a m4b aac amr wma webm 3gp mka mp4 m4v mov mkv avi mpg wmv flv"
+_CONTAINERS = "m4a m4b aac amr wma webm 3gp mka mp4 m4v mov mkv avi mpg mpeg wmv flv"
 SUFFIXES = tuple(f"{_PLAIN} {_CONTAINERS}".split())
 _UNKNOWN_LENGTH = 1 << 60
-_FIRST_FRAMES = 4096  # bytes
-_SEVERAL_TRACKS = (
-    "{} has {} sound tracks, and only the first is heard. For the second, save it on its own: "
-    "ffmpeg -i FILE -map 0:a:1 out.wav"
+_HEADERLESS = "PCM_", "ULAW", "ALAW", "FLOAT", "DOUBLE"  # each sample stands alone
+_UNEXPLAINED = 1 << 13  # bytes, which small tags stay under
+_UNSTATED = (
+    "holds more sound than its header states, as when a recorder is cut off. "
+    "Mend it with: sox --ignore-length FILE out.wav"
 )
-_UNREAD = (
-    "{} holds more than its header states, as when files are joined or a recorder is cut off, and "
-    "only the first part is heard. Join files with sox, or mend this one with sox --ignore-length."
-)
-_GUESSED_LENGTH = (
-    "An MP3 file does not state its length, so if its bit rate varies, its end may be missed. "
-    "To be sure of all of it, pip install av."
-)
+_JOIN = "Convert the recordings to WAV one by one, and join those."
+
+
+class Opened(NamedTuple):
+    tracks: list[Sound]  # which play together; read only one of them
+    cut_short: bool  # so that its end is missing, though what comes before is right
 
 
 @contextmanager
-def opened(path: str | os.PathLike[str], name: str) -> Iterator[Sound]:
-    """soundfile reads it if it can, and otherwise PyAV. Errors call it ``name``."""
+def opened(path: str | os.PathLike[str], name: str, *, quick: bool) -> Iterator[Opened]:
+    """soundfile reads it if it can, and otherwise PyAV. Errors call it ``name``.
+
+    ``quick`` is for a caller that will not read all of it, as in ``find_parts``.
+    """
     file = os.fspath(path)
     try:
         status = os.stat(file)  # noqa: PTH116 (a Path takes longer to make than a header to read)
@@ -57,7 +58,7 @@ def opened(path: str | os.PathLike[str], name: str) -> Iterator[Sound]:
         if file.lower().endswith(".raw"):
             raise InputError(f"{name} has no header to give its sample rate. {CONVERT}")
         with ExitStack() as held:
-            yield _open(file, name, status.st_size, held)
+            yield _open(file, name, find_parts(file, status, quick=quick), held)
     except FileNotFoundError:
         raise InputError(f"{name} does not exist. Check the path.") from None
     except OSError as error:
@@ -66,92 +67,81 @@ def opened(path: str | os.PathLike[str], name: str) -> Iterator[Sound]:
         raise _corrupt(name, error.error_string) from None
 
 
-def _open(file: str, name: str, size: int, held: ExitStack) -> Sound:
-    whole, reason = None, ""
-    try:
-        whole = held.enter_context(soundfile.SoundFile(os.fsencode(file)))
-    except soundfile.LibsndfileError as error:
-        reason = error.error_string
-    parts = find_parts(file, whole, size) if size else []
-    if (
-        not parts
-        and whole is not None
-        and whole.format != "MP3"
-        and whole.frames <= _UNKNOWN_LENGTH
-    ):
-        return whole
-    stream = held.enter_context(Path(file).open("rb"))  # noqa: SIM115
-    if not parts and whole is None:
-        return held.enter_context(_through_pyav(stream, name, reason))
-    if not parts:
-        return _measured(whole, stream, name, held)
+def _open(file: str, name: str, parts: tuple[Part, ...], held: ExitStack) -> Opened:
+    if len(parts) > MOST_PARTS:
+        raise InputError(f"{name} is damaged, or is over {MOST_PARTS} files joined. {_JOIN}")
+    last, reason = parts[-1], None
+    if len(parts) == 1 and not (last.header or last.unstated):
+        sound, reason = _through_libsndfile(os.fsencode(file), last, held)
+        if sound is not None:
+            return Opened([sound], last.cut_short)
+    stream = held.enter_context(open(file, "rb"))  # noqa: PTH123, SIM115
     sounds: list[Sound] = []
-    for start, end, raw in parts:
-        like = (
-            [getattr(sounds[-1], key) for key in ("samplerate", "channels", "subtype")]
-            if raw
-            else []
-        )
-        options = (*like, "LITTLE", "RAW") if raw else ()
-        sound = held.enter_context(soundfile.SoundFile(Window(stream, start, end), "r", *options))
-        sounds.append(_measured(sound, Window(stream, start, end), name, held))
-    return Joined(sounds)
+    cut_short = False
+    for part in parts:
+        if cut_short or (part.cut_short and part is not last):  # Later times would be wrong.
+            raise InputError(f"{name} is damaged, or is files joined of which one is cut. {_JOIN}")
+        window = Window(stream, part.start, part.end, part.header)
+        sound, why = (None, reason) if reason else _through_libsndfile(window, part, held)
+        tracks = [sound] if sound is not None else _through_pyav(stream, part, name, why, held)
+        cut_short = part.cut_short or (sound is None and tracks[0].cut_short)
+        if len(parts) == 1 and (sound is None or not part.unstated):
+            return Opened(tracks, cut_short)
+        if len(tracks) > 1:
+            raise InputError(f"{name} is files joined, with several sound tracks. {_JOIN}")
+        sounds += tracks
+        if part.unstated and sound is not None:
+            sounds += _past_the_header(sound, stream, part, name, held)
+    return Opened([Joined(sounds)], cut_short)
 
 
-def _measured(sound: Sound, stream: Any, name: str, held: ExitStack) -> Sound:
-    """The sound or, if libsndfile cannot tell where that ends, PyAV's reading of it."""
-    if sound.format == "FLAC" and sound.frames > _UNKNOWN_LENGTH:
-        return held.enter_context(_through_pyav(stream, name, "its length was never written"))
-    if sound.format != "MP3":
-        return sound
-    # With no Xing header, libsndfile guesses from the first frame's bit rate, and stops there.
-    stream.seek(mp3_bytes(stream.read(10), 0)[0])
-    if mp3_bytes(stream.read(_FIRST_FRAMES), 0)[1] is not None:
-        return sound
-    if find_spec("av") is None:
-        warnings.warn(_GUESSED_LENGTH, stacklevel=1)
-        sound.guessed = True
-        return sound
-    return held.enter_context(_through_pyav(stream, name, ""))
+def _through_libsndfile(source: Any, part: Part, held: ExitStack) -> tuple[Sound | None, str]:
+    """The sound, or else why libsndfile cannot give all of it."""
+    if part.for_pyav:
+        return None, part.for_pyav
+    try:
+        sound = held.enter_context(soundfile.SoundFile(source))
+    except soundfile.LibsndfileError as error:
+        return None, error.error_string
+    if sound.frames > _UNKNOWN_LENGTH or (sound.format == "MP3" and not part.is_known):
+        return None, "it does not state its length"
+    return sound, ""
 
 
-@contextmanager
-def _through_pyav(stream: Any, name: str, reason: str) -> Iterator[Sound]:
-    stream.seek(0)
-    suffix = str(getattr(stream, "name", "")).lower().rpartition(".")[2]
-    if suffix in _CONTAINERS.split() or b"embedded-shorten" in stream.read(1024):
+def _past_the_header(
+    sound: Sound, stream: IO[bytes], part: Part, name: str, held: ExitStack
+) -> list[Sound]:
+    """The samples that a recorder went on to write after it last updated the header."""
+    if sound.subtype.startswith(_HEADERLESS):
+        usual = "BIG" if sound.format in ("AIFF", "AU", "CAF") else "LITTLE"
+        order = usual if sound.endian == "FILE" else sound.endian
+        window = Window(stream, part.end, part.end + part.unstated)
+        like = sound.samplerate, sound.channels, sound.subtype, order, "RAW"
+        return [held.enter_context(soundfile.SoundFile(window, "r", *like))]
+    if part.unstated > _UNEXPLAINED:
+        raise InputError(f"{name} {_UNSTATED}")
+    return []
+
+
+def _through_pyav(
+    stream: IO[bytes], part: Part, name: str, reason: str, held: ExitStack
+) -> list[Sound]:
+    header = Window(stream, part.start, part.end).read(1024) or b""
+    if part.for_pyav:
+        purpose = f"{name} cannot be read yet: {part.for_pyav}, so it"
+    elif stream.name.lower().rpartition(".")[2] in _CONTAINERS.split() or b"-shorten" in header:
         purpose = f"{name} cannot be read yet, as it"
     else:
         purpose = f"{_corrupt(name, reason)} If it is M4A, WebM or video, it"
     with needs_extra(purpose, "av"):
         import av  # noqa: F401
-    from ctcasr.audio.io.containers import UnreadableError, open_container
+    from ctcasr.audio.io.containers import open_tracks
 
-    stream.seek(0)
-    try:
-        with open_container(stream) as sound:
-            if sound.tracks > 1:
-                warnings.warn(_SEVERAL_TRACKS.format(name, sound.tracks), stacklevel=1)
-            yield sound
-    except UnreadableError as error:
-        raise _corrupt(name, str(error)) from None
+    def refusal(cause: str) -> InputError:
+        return InputError(f"{name} {CUT_SHORT}") if part.cut_short else _corrupt(name, cause)
+
+    return held.enter_context(open_tracks(stream, part.start, part.end + part.unstated, refusal))
 
 
 def _corrupt(name: str, reason: str) -> InputError:
     return InputError(f"{name} is corrupt or not audio ({reason.rstrip('.')}). {CONVERT}")
-
-
-def fault_at_end(sound: Sound) -> str | None:
-    """What is wrong with a file that libsndfile has read to its end without an error."""
-    promised = found = 0
-    if isinstance(sound, soundfile.SoundFile) and has_unread_part(os.fsdecode(sound.name), sound):
-        warnings.warn(_UNREAD.format(os.fsdecode(sound.name)), stacklevel=2)
-    if sound.format == "NIST":
-        with open(sound.name, "rb") as stream:  # noqa: PTH123 (the name is bytes)
-            if match := re.search(rb"sample_count -i (\d+)", stream.read(1024)):
-                promised, found = int(match[1]), sound.frames
-    elif sizes := re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", sound.extra_info):
-        promised, found = map(int, sizes.groups())
-    # A program that writes to a pipe promises the largest size that it can.
-    lacking = promised < 2e9 and promised - found > min(promised / 100, sound.samplerate / 2)
-    return CUT_SHORT if lacking or "lacks an end-of-stream bit" in sound.extra_info else None

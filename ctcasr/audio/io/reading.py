@@ -11,13 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from ctcasr.audio.io.opening import CUT_SHORT, Sound, fault_at_end, opened
+from ctcasr.audio.io.opening import CUT_SHORT, Opened, Sound, opened
 from ctcasr.errors import InputError
 
 Waveform = NDArray[np.float32]
@@ -40,17 +40,16 @@ def read_audio(
     start: float = 0.0,
     end: float | None = None,
     channel: int | None = None,
-    whole: bool = False,
     name: str | None = None,
 ) -> Waveform:
     """Read from ``start`` to ``end`` seconds of one ``channel`` (from 1), or of their mean.
 
-    A file that was cut short gives what it has and a warning or, if it must be ``whole``, an error.
+    If any of that is missing from the file, the result is an error and never a part of it.
     """
-    with opened(path, name := name or str(path)) as sound:
-        first, count = _span(sound, name, start, end, channel)
-        _check_duration(name, count / sound.samplerate)
-        return np.concatenate([*_blocks(sound, name, sample_rate, first, count, channel, whole)])
+    with opened(path, name := name or str(path), quick=bool(start) or end is not None) as file:
+        span = _span(file, name, start, end, channel)
+        _check_duration(name, span.seconds)
+        return np.concatenate([*_blocks(span, name, sample_rate)])
 
 
 def audio_seconds(
@@ -61,9 +60,9 @@ def audio_seconds(
     channel: int | None = None,
     name: str | None = None,
 ) -> float:
-    """How long ``read_audio``'s result would be, going by the file's header alone."""
-    with opened(path, name := name or str(path)) as sound:
-        seconds = _span(sound, name, start, end, channel)[1] / sound.samplerate
+    """How long ``read_audio``'s result would be, with nothing decoded."""
+    with opened(path, name := name or str(path), quick=True) as file:
+        seconds = _span(file, name, start, end, channel).seconds
         _check_duration(name, seconds)
         return seconds
 
@@ -74,8 +73,9 @@ class Recording:
 
     name: str
     path: str
-    channels: int
-    seconds: float  # going by its header
+    channels: int  # of all its tracks, in turn
+    seconds: float
+    sample_rate: int  # its own
 
     @classmethod
     @contextmanager
@@ -97,24 +97,50 @@ class Recording:
     @classmethod
     def of(cls, name: str, path: str) -> Recording:
         """A regular file, which messages call ``name``."""
-        with opened(path, name) as sound:
-            count = _span(sound, name, 0, None, None)[1]
-            return cls(name, path, sound.channels, count / sound.samplerate)
+        with opened(path, name, quick=False) as file:
+            channels = sum(track.channels for track in file.tracks)
+            spans = [_span(file._replace(tracks=[x]), name, 0, None, None) for x in file.tracks]
+            seconds = max(span.seconds for span in spans)
+            return cls(name, path, channels, seconds, max(x.samplerate for x in file.tracks))
 
     def blocks(self, sample_rate: int, channel: int | None = None) -> Iterator[Waveform]:
-        with opened(self.path, self.name) as sound:
-            first, count = _span(sound, self.name, 0, None, channel)
-            yield from _blocks(sound, self.name, sample_rate, first, count, channel, whole=False)
+        with opened(self.path, self.name, quick=False) as file:
+            yield from _blocks(_span(file, self.name, 0, None, channel), self.name, sample_rate)
 
 
-def _span(
-    sound: Sound, name: str, start: float, end: float | None, channel: int | None
-) -> tuple[int, int]:
-    """The first sample wanted, and how many."""
-    rate = sound.samplerate
-    check_rate(name, rate)
-    check_channel(name, channel, sound.channels)
+class _Span(NamedTuple):
+    sound: Sound
+    channel: int | None  # of that sound
+    first: int
+    samples: int
+
+    @property
+    def seconds(self) -> float:
+        return float(self.samples / self.sound.samplerate)
+
+
+def _track(tracks: list[Sound], name: str, channel: int | None) -> tuple[Sound, int | None]:
+    """The track that has the channel, and the channel's number within it."""
+    check_channel(name, channel, channels := sum(track.channels for track in tracks))
+    if channel is None and len(tracks) > 1:
+        raise InputError(
+            f"{name} has {len(tracks)} sound tracks, which may be different speakers or languages. "
+            f"Choose a channel from 1 to {channels}, counting through the tracks, or mix them: "
+            f"ffmpeg -i FILE -filter_complex amix=inputs={len(tracks)} out.wav"
+        )
+    for track in tracks:
+        if channel is None or channel <= track.channels:
+            break
+        channel -= track.channels
+    return track, channel
+
+
+def _span(file: Opened, name: str, start: float, end: float | None, channel: int | None) -> _Span:
+    sound, channel = _track(file.tracks, name, channel)
+    check_rate(name, rate := sound.samplerate)
     duration = sound.frames / rate
+    if file.cut_short and (end is None or end >= duration):
+        raise InputError(f"{name} {CUT_SHORT}")
     if (start and start >= duration) or (end or 0) > duration + _END_SLACK_SECONDS:
         span = f"{start:g} s to " + ("its end" if end is None else f"{end:g} s")
         raise InputError(f"{name} lasts {duration:.2f} s, so it has no {span}. Correct the times.")
@@ -122,18 +148,11 @@ def _span(
     count = (sound.frames if end is None else min(round(end * rate), sound.frames)) - first
     if count <= 0:
         raise _empty(name)
-    return first, count
+    return _Span(sound, channel, first, count)
 
 
-def _blocks(
-    sound: Sound,
-    name: str,
-    sample_rate: int,
-    first: int,
-    count: int,
-    channel: int | None,
-    whole: bool,
-) -> Iterator[Waveform]:
+def _blocks(span: _Span, name: str, sample_rate: int) -> Iterator[Waveform]:
+    sound, channel, first, count = span
     rate, found, given, to_end = sound.samplerate, 0, 0, first + count == sound.frames
     left = sys.maxsize if to_end else count  # a container may hold more than it states
     if first:
@@ -149,16 +168,10 @@ def _blocks(
         if len(mono):
             given += len(mono)
             yield _checked(name, mono)
+    if count - found > min(0.1 * (count + rate), _END_SLACK_SECONDS * rate):
+        raise InputError(f"{name} {CUT_SHORT}")
     if not given:
         raise _empty(name)
-    slack = 0.1 * (count + rate)
-    if not getattr(sound, "guessed", False):
-        slack = min(slack, _END_SLACK_SECONDS * rate)
-    if fault := CUT_SHORT if count - found > slack else to_end and fault_at_end(sound):
-        message = f"{name} {fault}"
-        if whole:
-            raise InputError(message)
-        warnings.warn(message, stacklevel=2)
 
 
 def _mixed(block: NDArray[np.float32], name: str) -> Waveform:

@@ -96,7 +96,7 @@ def _read_all(
 
 def _measure(utterance: Utterance) -> _Sound | InputError:
     try:
-        waveform = utterance.read(_SAMPLE_RATE, whole=True)
+        waveform = utterance.read(_SAMPLE_RATE)
     except InputError as error:
         return error
     digest = hashlib.sha256(waveform.data).digest()

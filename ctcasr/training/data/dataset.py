@@ -173,7 +173,7 @@ class _BatchAudio:
         try:
             if to_keep and self.dataset.cache_file:
                 return self.cache.waveform(utterance)
-            return utterance.read(self.dataset.front.sample_rate, whole=True)
+            return utterance.read(self.dataset.front.sample_rate)
         except InputError as error:
             self.unreadable[utterance.id] = str(error)
             return None

@@ -46,7 +46,7 @@ def hear(
                 for place, utterance in enumerate(some):
                     if (energies := cache.get(utterance)) is None:
                         try:
-                            waveform = utterance.read(front.sample_rate, whole=True)
+                            waveform = utterance.read(front.sample_rate)
                         except InputError as error:
                             dataset.examples.skipped.add(utterance.id, error)
                             continue
