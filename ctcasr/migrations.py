@@ -86,6 +86,17 @@ def renamed_weights(weights: Stored) -> Stored:
     return {old.sub(lambda x: f"{x[1]}.{new[x[2]]}.", name): x for name, x in weights.items()}
 
 
+# A model folder's decoder.json
+
+
+def _decoder_1_to_2(decoder: Stored) -> Stored:
+    """It has no ``calibration`` or ``tuned_for``, both of which are optional."""
+    return decoder
+
+
+DECODER = Format(_decoder_1_to_2)
+
+
 # A run folder's config.yaml
 
 

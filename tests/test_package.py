@@ -1,9 +1,12 @@
 """The public names, and the direction of imports."""
 
+import ast
 import os
 import re
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -56,6 +59,31 @@ def test_imports_go_one_way():
             assert name in ("", *allowed), f"{path} imports {name}"
             seen.add((path.suffix, name))
     assert {(".pyx", "ngram"), (".pxi", "lattice"), (".py", "storage")} <= seen
+
+
+def test_there_is_no_import_circle():
+    """Imports inside functions, and those for type checking, count too."""
+    names = {x: x.relative_to(PACKAGE.parent).with_suffix("").parts for x in PACKAGE.rglob("*.py")}
+    modules = {".".join(parts).removesuffix(".__init__"): path for path, parts in names.items()}
+    imports = {name: set() for name in modules}
+    for name, path in modules.items():
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                imports[name] |= {each.name for each in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                members = (f"{node.module}.{each.name}" for each in node.names)
+                imports[name] |= {each if each in modules else node.module for each in members}
+    assert "ctcasr.models.folder" in imports["ctcasr.models.network"]
+    TopologicalSorter(imports).prepare()  # whose error names the modules of a circle
+
+
+def test_no_folder_has_over_18_modules():
+    """The commands, each of which ``python -m`` needs at the top, are not counted."""
+    sources = [
+        x for x in PACKAGE.rglob("*") if x.suffix in (".py", ".pyx") and x.stem != "__init__"
+    ]
+    sizes = Counter(x.parent for x in sources if not (x.parent == PACKAGE and x.stem in COMMANDS))
+    assert {folder: size for folder, size in sizes.items() if size > 18} == {}
 
 
 def test_set_up_without_a_compiler_says_what_to_install(tmp_path):

@@ -37,7 +37,8 @@ class Lattice:
         """Draw alpha, beta and occupancy, naming the states by ``tokens``, one string per unit."""
         from ctcasr.lattice.drawing import draw_lattice
 
-        return draw_lattice(self, tokens)
+        tables = self.log_alpha, self.log_beta, self.occupancy
+        return draw_lattice(tables, self.states, self.log_likelihood, tokens)
 
 
 def forward_backward(log_probs: Any, target: Any, *, blank: int) -> Lattice:

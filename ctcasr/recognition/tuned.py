@@ -17,10 +17,10 @@ from typing import Any
 
 from ctcasr import storage
 from ctcasr.errors import InputError
+from ctcasr.migrations import DECODER
 from ctcasr.models.folder import GRAPH
 from ctcasr.ngram import NgramModel
 
-FORMAT_VERSION = 2  # 1 has no calibration, and does not say what it was tuned for
 TUNED = "decoder.json"
 STORED_FILES = {"lm": "decoder-lm.bin", "lexicon": "decoder-lexicon.txt"}
 # What is fitted to the model's outputs.
@@ -59,7 +59,7 @@ def copy_tuned(source: Path | None, folder: Path) -> None:
 
 
 def tie_tuned(folder: Path) -> None:
-    """Call this before a folder's weights change, as one of version 1 would not notice."""
+    """Call this before a folder's weights change, as a decoder may not name the present ones."""
     if (stored := _read(folder)) and _TUNED_FOR not in stored:
         _write(folder, stored | {_TUNED_FOR: weights_checksum(folder)})
 
@@ -130,14 +130,13 @@ def _tidy(folder: Path) -> None:
 
 
 def _write(folder: Path, stored: Mapping[str, Any]) -> None:
-    storage.write_json(folder / TUNED, {"format_version": FORMAT_VERSION, **stored})
+    storage.write_json(folder / TUNED, DECODER.stamped(dict(stored)))
 
 
 def _read(folder: Path) -> dict[str, Any]:
     if not (path := folder / TUNED).exists():
         return {}
-    stored = storage.read_json(path, FORMAT_VERSION)
-    del stored["format_version"]
+    stored = DECODER.read_json(path)
     for key, value in stored.items():
         if key in _NUMBERS:
             fits = isinstance(value, int | float)

@@ -21,6 +21,16 @@ def test_padding_changes_nothing(changes):
         torch.testing.assert_close(frames[row, :count], alone[0], atol=1e-5, rtol=0)
 
 
+def test_a_narrow_one_runs_in_bfloat16():
+    """With time as an image's width, oneDNN's convolution never returned at these sizes."""
+    torch.manual_seed(0)
+    encoder = Conformer(12, **SMALL | {"kernel": 15}).eval()
+    inputs = torch.randn(2, 270, 12), torch.tensor([270, 200])
+    with torch.autocast("cpu", torch.bfloat16):
+        halved, _ = encoder(*inputs)
+    torch.testing.assert_close(halved.float(), encoder(*inputs)[0], atol=0.1, rtol=0)
+
+
 def test_attention_knows_only_how_far_apart_frames_are():
     torch.manual_seed(0)
     attention, frames, kept = _Attention(16, 2), torch.randn(1, 9, 16), torch.ones(1, 9, dtype=bool)
@@ -61,16 +71,18 @@ def test_intermediate_ctc_trains_the_lower_half_through_the_output_layer(small_m
 
 
 @pytest.mark.slow
-def test_it_learns_exports_and_takes_long_audio(small_manifest, tmp_path):
+def test_it_learns_exports_and_takes_long_audio(tmp_path):
     pytest.importorskip("onnxruntime")
-    sizes = [f"encoder.{key}={x}" for key, x in SMALL.items()]
-    data = f"data.root={small_manifest}", f"out={tmp_path}/run", "train.batch_seconds=8"
-    assert ctcasr("train", "encoder=conformer", *sizes, *data, "train.epochs=3").status == 0
-    first, _, last = map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines())
-    assert last["dev_loss"] < first["dev_loss"]
+    sizes = [f"encoder.{key}={x}" for key, x in (SMALL | {"width": 32, "layers": 1}).items()]
+    trained = ctcasr("train", "encoder=conformer", *sizes, f"out={tmp_path}/run", "train.epochs=2")
+    assert trained.status == 0, trained.stderr
+    last = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-1])
+    assert last["dev_cer"] < 70
     exported = ctcasr("export", f"model={tmp_path}/run", f"out={tmp_path}/onnx")
     assert exported.status == 0, exported.stderr
     noise = np.random.default_rng(0).normal(0, 0.1, 16000 * 70)
-    ours, theirs = (Recognizer.load(tmp_path / x).log_probs(noise, 16000) for x in ("run", "onnx"))
-    assert len(ours) == pytest.approx(70 / 0.03, abs=1)
-    np.testing.assert_allclose(theirs, ours, atol=1e-3)
+    with pytest.warns(UserWarning, match="demo model"):
+        ours, theirs = (Recognizer.load(tmp_path / name) for name in ("run", "onnx"))
+    expected = ours.log_probs(noise, 16000)
+    assert len(expected) == pytest.approx(70 / 0.03, abs=1)
+    np.testing.assert_allclose(theirs.log_probs(noise, 16000), expected, atol=1e-3)

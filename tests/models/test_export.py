@@ -2,14 +2,17 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
-from commands import TINY, ctcasr
-from tiny_models import save_tiny
+from commands import ctcasr
 
 from ctcasr import Recognizer
+from ctcasr.audio.settings import FeatureSettings
+from ctcasr.models.loading import load_pretrained
+from ctcasr.models.network import ModelConfig, Network
 
 onnxruntime = pytest.importorskip("onnxruntime")
 pytest.importorskip("onnx")
@@ -68,29 +71,37 @@ def test_it_runs_with_its_language_model_and_without_torch(demo_run, demo_corpus
     assert finished.stdout == f"{utterance.text}\n", finished.stderr
     assert "Using the tuned decoder" in finished.stderr
     refused = subprocess.run([*command, f"model={demo_run}"], capture_output=True, text=True)
-    assert "needs torch" in refused.stderr
+    assert "pip install torch" in refused.stderr
 
 
-@pytest.mark.parametrize("kind", ["hugging face", "fine-tuned", "graves", "one convolution"])
-def test_other_models(small_manifest, demo_corpus, tmp_path, kind):
-    model, data = tmp_path / "run", f"data.root={small_manifest}"
-    if kind == "hugging face":
-        save_tiny(model)
+OURS = {
+    "graves": {"name": "graves", "cells": 16, "layers": 1},
+    "one convolution": {"name": "bilstm", "channels": 0, "cells": 16, "layers": 1},
+}
+
+
+@pytest.mark.parametrize("kind", ["wav2vec2", "wav2vec2-conformer", "fine-tuned", *OURS])
+def test_other_models(published, tmp_path, kind):
+    model = tmp_path / "model"
+    if kind in OURS or kind == "fine-tuned":
+        if kind in OURS:
+            network = Network(ModelConfig(OURS[kind], FeatureSettings(), "chars", ["_"], False))
+        else:
+            network = load_pretrained(published(), {}).network
+        network.relabel(replace(network.config, tokens=[*"ab _"]))
+        network.save(model)
     else:
-        settings = {
-            "fine-tuned": lambda: [f"init={save_tiny(tmp_path / 'source')}"],
-            "graves": lambda: ["encoder=graves", "encoder.cells=16", "encoder.layers=1"],
-            "one convolution": lambda: [*TINY, "encoder.channels=0", "text.units=pieces"],
-        }
-        ctcasr("train", data, f"out={model}", *settings[kind](), "train.epochs=1")
+        shutil.copytree(published(kind), model)
+    (model / "pieces.model").write_bytes(b"pieces")
     ours, theirs = Recognizer.load(model), Recognizer.load(export(model, tmp_path / "onnx"))
     assert (theirs.tokens, theirs.blank) == (ours.tokens, ours.blank)
-    waveform = demo_corpus.train[0].read(16000)
+    assert (tmp_path / "onnx/pieces.model").read_bytes() == b"pieces"
+    waveform = np.random.default_rng(0).normal(0, 0.1, 20000) * np.linspace(0, 1, 20000)
     wanted = ours.log_probs(waveform, 16000)
     np.testing.assert_allclose(theirs.log_probs(waveform, 16000), wanted, atol=2e-3)
-    small = Recognizer.load(export(model, tmp_path / "int8", "int8=true"))
-    assert np.abs(np.exp(small.log_probs(waveform, 16000)) - np.exp(wanted)).max() < 0.1
-    assert (tmp_path / "onnx/pieces.model").exists() == (kind == "one convolution")
+    if kind in ("fine-tuned", "graves"):  # which have between them all that is quantised
+        small = Recognizer.load(export(model, tmp_path / "int8", "int8=true"))
+        assert np.abs(np.exp(small.log_probs(waveform, 16000)) - np.exp(wanted)).max() < 0.1
 
 
 def test_what_is_refused(exported, demo_run, tmp_path):

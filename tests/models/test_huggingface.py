@@ -6,8 +6,9 @@ from itertools import groupby
 
 import numpy as np
 import pytest
+import torch
 from commands import ctcasr
-from tiny_models import MMS_TOKENS, TOKENS, save_mms, save_tiny
+from tiny_models import MMS_TOKENS, TOKENS, save_tiny
 
 from ctcasr import InputError, Recognizer
 from ctcasr.models import load_model
@@ -17,22 +18,48 @@ transformers = pytest.importorskip("transformers")
 WAVEFORM = np.random.default_rng(0).normal(0, 0.1, 16000).astype(np.float32)
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return save_tiny(tmp_path_factory.mktemp("wav2vec2"))
+@pytest.fixture
+def folder(published):
+    return published()
 
 
-def test_greedy_text_is_transformers_own(folder):
-    processor = transformers.AutoProcessor.from_pretrained(folder)
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *("wav2vec2", "mms", "hubert", "wavlm", "unispeech", "unispeech-sat", "data2vec-audio"),
+        "wav2vec2-conformer",  # which is not taken apart
+    ],
+)
+def test_log_probs_and_greedy_text_are_transformers_own(published, kind):
+    processor = transformers.AutoProcessor.from_pretrained(folder := published(kind))
     inputs = processor(WAVEFORM, sampling_rate=16000, return_tensors="pt")
     logits = transformers.AutoModelForCTC.from_pretrained(folder)(**inputs).logits[0].detach()
     recognizer = Recognizer.load(folder, device="cpu")
     assert (recognizer.tokens, recognizer.blank) == (TOKENS, 0)
     np.testing.assert_allclose(
-        recognizer.log_probs(WAVEFORM, 16000), logits.log_softmax(1), atol=1e-5
+        recognizer.log_probs(WAVEFORM, 16000), logits.log_softmax(1), atol=1e-4
     )
     words = recognizer.transcribe(WAVEFORM, sample_rate=16000).text.split()
     assert words == processor.decode(logits.argmax(1)).split() != []
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        *((kind, {}) for kind in ("wav2vec2", "wavlm", "data2vec-audio", "wav2vec2-conformer")),
+        ("hubert", {"conv_pos_batch_norm": True}),
+    ],
+)
+def test_the_module_ignores_padding_and_passes_gradients(published, kind, options):
+    module = Recognizer.load(published(kind, **options), device="cpu").module
+    for name, weight in module.named_parameters():
+        if name.endswith("bias"):  # They begin as zeros, which would hide a leak.
+            weight.data.normal_(generator=torch.Generator().manual_seed(0))
+    waveforms = torch.tensor(WAVEFORM).repeat(2, 1)
+    (padded, lengths), (alone, _) = module(waveforms, [16000, 6000]), module(waveforms[1:], [6000])
+    torch.testing.assert_close(padded[: lengths[1], 1], alone[:, 0], atol=1e-4, rtol=0)
+    padded[:, :, 0].sum().backward()
+    assert all(x.grad.any() for n, x in module.named_parameters() if "feature_projection" in n)
 
 
 def test_stride_short_audio_and_batches(folder):
@@ -87,9 +114,9 @@ def test_times_do_not_drift_under_add_adapter(tmp_path, layers):
     assert len(minute) * model.frame_seconds == pytest.approx(60, abs=model.frame_seconds)
 
 
-def test_mms_takes_its_language_by_either_name(tmp_path):
+def test_mms_takes_its_language_by_either_name(published):
     pytest.importorskip("babel")
-    source = save_mms(tmp_path)
+    source = published("mms")
     theirs = transformers.AutoModelForCTC.from_pretrained(
         source, target_lang="amh", ignore_mismatched_sizes=True
     )

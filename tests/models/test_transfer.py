@@ -8,7 +8,7 @@ import pytest
 import torch
 from commands import ctcasr
 from safetensors.torch import load_file
-from tiny_models import save_encoder, save_mms, save_tiny
+from tiny_models import save_encoder, save_tiny
 
 from ctcasr import InputError, Recognizer
 from ctcasr.models.loading import load_pretrained
@@ -43,24 +43,47 @@ def train(small_manifest, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("method", ["layers", "adapters"])
-def test_it_begins_as_transformers_runs_it_and_ignores_padding(tmp_path, kind, method):
-    theirs, extractor = save_encoder(tmp_path, kind)
+@pytest.mark.parametrize("method", ["layers", "adapters", "full"])
+def test_it_begins_as_transformers_runs_it_and_ignores_padding(published_encoder, kind, method):
+    folder, theirs, extractor = published_encoder(kind)
     second = WAVEFORM[:16000]
     inputs = extractor(second.numpy(), sampling_rate=16000, return_tensors="pt")
     expected = theirs(**inputs).last_hidden_state[0]
-    ours = encoder_from(tmp_path, method=method)
+    ours = encoder_from(folder, method=method)
     [alone], [padded, _] = encoded(ours, second), encoded(ours, second, WAVEFORM)
     torch.testing.assert_close(alone, expected, atol=2e-4, rtol=1e-3)
     torch.testing.assert_close(padded, alone, atol=2e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_frames_are_as_far_apart_as_stated(tmp_path, kind):
-    save_encoder(tmp_path, kind)
-    ours = encoder_from(tmp_path, method="layers")
+def test_frames_are_as_far_apart_as_stated(published_encoder, kind):
+    ours = encoder_from(published_encoder(kind)[0], method="layers")
     short, long = encoded(ours, WAVEFORM[:8000], WAVEFORM[: 8000 + 25600])
     assert (len(long) - len(short)) * ours.front_end.frame_seconds == pytest.approx(1.6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rate", [0, 0.3])
+def test_dropout_is_set_in_all_that_learns(published_encoder, kind, rate):
+    ours = encoder_from(published_encoder(kind)[0], method="full", dropout=rate).train()
+    assert {x.p for x in ours.modules() if isinstance(x, torch.nn.Dropout)} <= {rate}
+    [once], [again] = (encoded(ours, WAVEFORM[:8000]) for _ in range(2))
+    assert once.equal(again) == (rate == 0)
+
+
+@pytest.mark.parametrize(
+    ("method", "freeze", "learning"),
+    [
+        ("layers", 0, 1),
+        ("layers", 0.4, 2),
+        ("layers", -3, 3),
+        ("adapters", 0, 3),
+        ("adapters", -1, 1),
+    ],
+)
+def test_freeze_says_how_many_layers_learn(published_encoder, method, freeze, learning):
+    ours = encoder_from(published_encoder("whisper")[0], freeze, method=method)
+    assert (len(getattr(ours, method)), ours.front_end.cached) == (learning, 3 - learning)
 
 
 @pytest.mark.parametrize(
@@ -68,13 +91,13 @@ def test_frames_are_as_far_apart_as_stated(tmp_path, kind):
     [
         ({"cut": 4}, "encoder.cut.*at most 3"),
         ({"method": "layers", "freeze": -4}, "train.freeze.*at least -3"),
+        ({"freeze": -1}, "train.freeze.*a share"),
         ({"adapter_size": 8}, "encoder.adapter_size.*is for adapters"),
     ],
 )
-def test_settings_that_do_not_fit_are_refused(tmp_path, settings, message):
-    save_encoder(tmp_path, "whisper")
+def test_settings_that_do_not_fit_are_refused(published_encoder, settings, message):
     with pytest.raises(InputError, match=message):
-        encoder_from(tmp_path, **settings)
+        encoder_from(published_encoder("whisper")[0], **settings)
 
 
 @pytest.mark.slow
@@ -116,8 +139,8 @@ def test_a_frozen_whisper_exports(train, tmp_path):
         np.testing.assert_allclose(theirs.log_probs(waveform, 16000), expected, atol=1e-3)
 
 
-def test_mms_goes_on_with_the_adapter_of_its_language(train, tmp_path):
-    source = save_mms(tmp_path / "mms")
+def test_mms_goes_on_with_the_adapter_of_its_language(train, published, tmp_path):
+    source = published("mms")
     train("+recipe=adapters", f"init={source}:amh", "train.steps=1", "train.learning_rate=1e-12")
     learnt = load_file(tmp_path / "run/model/model.safetensors")
     published = load_file(source / "adapter.amh.safetensors")

@@ -1,4 +1,4 @@
-"""Endpointing: when the utterance that a stream is hearing has ended."""
+"""Endpointing: when the utterance under way in a stream has ended."""
 
 from __future__ import annotations
 

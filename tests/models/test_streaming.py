@@ -49,7 +49,7 @@ def test_blocks_of_any_size_give_what_a_padded_batch_does(settings, rate):
 
 
 @pytest.mark.parametrize("settings", SHAPES[::2])
-def test_nothing_past_the_lookahead_is_heard(settings):
+def test_nothing_past_the_lookahead_is_used(settings):
     model, before = network(**settings), sound(48000)
     frames = 3 * int(settings["chunk_ms"] / 1000 / model.frame_seconds)
     end = round((frames * model.frame_seconds + settings["lookahead_ms"] / 1000) * 16000)
