@@ -48,7 +48,8 @@ def _check(arguments: Arguments, console: Console) -> int:
     arguments.refuse_files()
     settings = settings_of(CheckSettings, arguments)
     corpus = read_corpus(settings.data, console)
-    for note in corpus.notes:
+    faults = set(map(str, corpus.unusable))
+    for note in (note for note in corpus.notes if note not in faults):
         console.say(note)
     target = Target(
         settings.units,

@@ -11,6 +11,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
@@ -18,14 +19,14 @@ from ctcasr.cli.corpus_settings import CorpusSettings
 from ctcasr.cli.outputs import OVERWRITE, Outputs
 from ctcasr.console import Console
 from ctcasr.corpora import Utterance
-from ctcasr.corpora.split.combining import roots_of
+from ctcasr.corpora.roots import roots_of
 from ctcasr.errors import InputError, require
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs, summarize
 from ctcasr.evaluation.conditions import Conditions, ConditionSettings
 from ctcasr.evaluation.report import report_page
 from ctcasr.evaluation.transcript_files import LAYOUTS, TranscriptFile, as_trn
 from ctcasr.ledger import Output
-from ctcasr.models import load_model
+from ctcasr.models import AcousticModel, load_model
 from ctcasr.recognition import load_decoder
 from ctcasr.settings import section, setting
 from ctcasr.text import Normalizer, are_timit_phones
@@ -73,10 +74,12 @@ def _evaluate(arguments: Arguments, console: Console) -> int:
 
 
 def _texts_of(
-    name: str, settings: EvaluateSettings, utterances: Sequence[Utterance], console: Console
+    model: AcousticModel,
+    settings: EvaluateSettings,
+    utterances: Sequence[Utterance],
+    console: Console,
 ) -> list[str | None]:
     """From a baseline that is a model, with its own tuned decoder if it has one."""
-    model = load_model(name, settings.device, settings.language)
     decoder = load_decoder(model, "greedy" if settings.decoder.name == "greedy" else "auto", {})
     return decode_outputs(model_outputs(model, utterances, console), decoder)
 
@@ -90,7 +93,7 @@ def _score(
     if baseline and not is_model:
         other = settings.read(baseline)
 
-    swept = {}
+    about: dict[str, Any] = {}
     if settings.ref and settings.hyp:
         title = name = settings.hyp
         ref, hyp = settings.read(settings.ref, reference=True), settings.read(settings.hyp)
@@ -110,7 +113,9 @@ def _score(
         others = other.for_utterances(utterances) if other else None
     else:
         model = settings.load_model()
-        corpus, name = settings.open_split("test", model, console)
+        rival = load_model(str(baseline), settings.device, settings.language) if is_model else None
+        corpus, name = settings.open_split("test", [model, rival] if rival else [model], console)
+        about = {"split": name, "learnt_from": corpus.count_learnt(name)}
         title = f"{settings.model} on {name} of {corpus.root}"
         utterances = corpus.split(name)
         others = other.for_utterances(utterances) if other else None
@@ -119,14 +124,14 @@ def _score(
             model.units, model.normalizer, corpus, settings.scoring, has_lexicon=decoder.has_lexicon
         )
         conditions = Conditions(settings.conditions, model, decoder)
-        if is_model:
-            others = _texts_of(str(baseline), settings, utterances, console)
+        if rival:
+            others = _texts_of(rival, settings, utterances, console)
         texts = decode_outputs(model_outputs(model, utterances, console), decoder)
         results = Results(utterances, texts, scoring, corpus.synthetic)
         if settings.conditions.asked:
-            swept = conditions.sweep(results, console)
+            about |= conditions.sweep(results, console)
 
-    figures = results.figures(replace(results, texts=others) if others else None) | swept
+    figures = results.figures(replace(results, texts=others) if others else None) | about
     as_json = settings.format == "json"
     console.result(json.dumps(figures, ensure_ascii=False) if as_json else summarize(name, figures))
     if save:

@@ -11,24 +11,22 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
-from ctcasr.cli.corpus_settings import as_trained, is_same_root, trained_on
 from ctcasr.cli.outputs import OVERWRITE, Outputs
 from ctcasr.console import Console
 from ctcasr.corpora import Corpus, DataSettings, read_corpus
 from ctcasr.corpora.audit.leaks import LeakFilter
-from ctcasr.corpora.identify.held_out import HeldOut, load_held_out
+from ctcasr.corpora.roots import roots_of
+from ctcasr.corpora.runs import as_trained, provenance_of, trained_on
 from ctcasr.corpora.sentences import Source
-from ctcasr.corpora.split.combining import roots_of
 from ctcasr.errors import InputError, require
 from ctcasr.ledger import Output
-from ctcasr.models.folder import MODEL_IN_RUN
+from ctcasr.models.folder import model_folder
 from ctcasr.models.loading import load_normalizer, load_pieces
 from ctcasr.ngram import NgramModel, check_file_name, perplexity
 from ctcasr.progress import silent
@@ -72,11 +70,11 @@ def _lm(arguments: Arguments, console: Console) -> int:
     return _estimate(settings, arguments, out, console)
 
 
-def _corpus_of_run(saved: dict[str, Any] | None, held_out: HeldOut) -> list[Corpus]:
+def _corpus_of_run(model: Path | None) -> list[Corpus]:
     """That which the model was trained on, if it is still there."""
-    if saved and saved["root"]:
+    if (saved := trained_on(model)) and saved.root:
         with suppress(InputError):
-            return [read_corpus(as_trained(DataSettings(saved["root"]), saved), silent, held_out)]
+            return [read_corpus(saved, silent, provenance_of(model, saved))]
     return []
 
 
@@ -91,20 +89,16 @@ def _estimate(settings: LmSettings, arguments: Arguments, out: Output, console: 
     if not (settings.normalize or pieces):
         normalizer = Normalizer(AS_WRITTEN)
 
-    folder, dev = Path(settings.model or "").expanduser(), load_held_out(settings.model)
-    saved = (trained_on(folder / MODEL_IN_RUN) or trained_on(folder)) if settings.model else None
+    folder = model_folder(settings.model)
 
     def source(path: str) -> Source:
-        data = settings.data
-        if saved and is_same_root(saved["root"], path):
-            data = as_trained(data, saved)
-        return Source(path, data, settings.units, pieces, normalizer, dev)
+        data = as_trained(replace(settings.data, root=path), folder)
+        return Source(path, data, settings.units, pieces, normalizer, folder)
 
     sources = list(map(source, paths))
     held_out = sources if settings.held_out is None else [source(settings.held_out)]
     corpora = [each.corpus for each in sources if each.corpus]
-    corpora = corpora or _corpus_of_run(saved, dev)
-    leaks = LeakFilter(corpora, normalizer)
+    leaks = LeakFilter(corpora or _corpus_of_run(folder), normalizer)
     model = NgramModel.estimate(
         chain.from_iterable(each.training(leaks, console) for each in sources),
         order=settings.order,

@@ -6,6 +6,7 @@ version which is written. A released migration never changes, and so spells out 
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -117,6 +118,25 @@ def _run_config_2_to_3(config: Stored) -> Stored:
 
 
 RUN_CONFIG = Format(_run_config_1_to_2, _run_config_2_to_3)
+
+
+# A run folder's held_out.json, which listed dev and test before models had a provenance
+
+
+def held_out_roles(run: Path) -> dict[str, str]:
+    """The role, "dev" or "test", of each ``held_out_key`` that the run held out."""
+    if not (path := run / "held_out.json").is_file():
+        return {}
+    stored = storage.read_json(path, 1)
+    lists = {"dev": stored.get("dev"), "test": stored.get("test", [])}
+    if not all(isinstance(keys, list) for keys in lists.values()):
+        raise storage.damaged(path, "it does not list the splits")
+    return {str(key): role for role, keys in lists.items() for key in keys or ()}
+
+
+def held_out_key(id_: str, audio: str, cell: object, start: float, channel: int | None) -> str:
+    parts = id_, audio.rpartition("/")[2], cell, round(start, 2), channel
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 # A run folder's checkpoints

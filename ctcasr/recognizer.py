@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from ctcasr.audio import Recording, Waveform, prepare_waveform
 from ctcasr.console import reporting
 from ctcasr.corpora import Utterance
-from ctcasr.corpora.read.listed import checked, corpus_of
+from ctcasr.corpora.identify.provenance import count_learnt
+from ctcasr.corpora.listed import checked, corpus_of
 from ctcasr.errors import InputError
 from ctcasr.evaluation import (
     Evaluation,
@@ -163,6 +164,8 @@ class Recognizer:
         with reporting() as progress:
             texts = decode_outputs(model_outputs(model, listed, progress), decoder)
         figures = Results(listed, texts, counted, corpus.synthetic).figures()
+        if learnt := figures.setdefault("learnt_from", count_learnt(model.folder, listed)):
+            _log.warning("The model was trained on %d of these utterances.", learnt)
         return Evaluation(**figures, hypotheses=[text or "" for text in texts])
 
     def _infer(self, source: _Source) -> Iterator[Segment]:

@@ -17,6 +17,7 @@ from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
 from ctcasr.cli.corpus_settings import CorpusSettings
 from ctcasr.console import Console
+from ctcasr.corpora.identify.speech import Speech
 from ctcasr.errors import require
 from ctcasr.evaluation import summarize
 from ctcasr.evaluation.tuning import Destination, tune
@@ -35,10 +36,10 @@ def _tune(arguments: Arguments, console: Console) -> int:
     require(settings.decoder.name != "greedy", "decoder", "beam, as greedy decoding has no weights")
     model = settings.load_model()
     destination = Destination(model, settings.out)
-    corpus, split = settings.open_split("dev", model, console)
+    corpus, split = settings.open_split("dev", [model], console)
     options = settings.decoder.options()
     choice, figures = tune(model, options, corpus, split, settings.scoring, console)
-    destination.save(choice.options)
+    destination.save(choice.options, corpus.past.including("dev", Speech(corpus.split(split))))
     if settings.format == "json":
         name = "beam" if choice.options else "greedy"
         chosen = {"decoder": name, **choice.weights, "p_value": choice.p_value}

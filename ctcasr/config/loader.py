@@ -24,7 +24,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from ctcasr.config.overrides import Overrides, as_typed, is_hydras, parse, to_hydra
 from ctcasr.config.recipes import Recipe, built_in, read_recipe, shipped
 from ctcasr.config.schema import assign, explained, reset, to_settings, types_of
-from ctcasr.corpora.split.combining import as_root
+from ctcasr.corpora.roots import as_root
 from ctcasr.errors import InputError, require
 from ctcasr.models.encoders import DEFAULT_ENCODER, encoder_defaults, encoder_names
 from ctcasr.models.settings import LATENCY_KEYS, TRANSFER_KEYS

@@ -1,4 +1,4 @@
-"""Corpora on disk as lists of utterances. Listing reads transcripts, and never opens audio."""
+"""The one way in for speech: files are read, identified, split and audited."""
 
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.loading import load_corpus, read_corpus, read_demo_corpus

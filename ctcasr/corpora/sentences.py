@@ -8,14 +8,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from ctcasr.corpora.audit.alphabet import LEADING_ID
 from ctcasr.corpora.audit.leaks import LeakFilter
 from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.identify.held_out import NOTHING, HeldOut
 from ctcasr.corpora.loading import read_corpus
 from ctcasr.corpora.read.formats import lhotse, parquet
 from ctcasr.corpora.read.tables.files import TABLE_SUFFIXES
+from ctcasr.corpora.roots import roots_of
+from ctcasr.corpora.runs import provenance_of
 from ctcasr.corpora.settings import DataSettings
-from ctcasr.corpora.split.combining import roots_of
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress, silent
@@ -24,7 +25,6 @@ from ctcasr.text.pieces import Pieces
 from ctcasr.text_files import lines_of
 from ctcasr.vocabulary import SPACE
 
-_ID = re.compile(r"\S*\d[-_]\S*\d\S*\s|[A-Za-z]+[-_]?\d+\S*\s")
 _CORPUS_SUFFIXES = (*TABLE_SUFFIXES, *lhotse.SUFFIXES, parquet.SUFFIX)
 _log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Source:
         units: str,
         pieces: Pieces | None,
         normalizer: Normalizer,
-        held_out: HeldOut = NOTHING,
+        model: Path | None = None,
     ) -> None:
         self.corpus: Corpus | None
         self._units = units
@@ -53,7 +53,8 @@ class Source:
         if not (is_list or self._path.exists()):
             raise InputError(f"{path} does not exist. Give a text file or a corpus.")
         is_corpus = is_list or self._path.is_dir() or path.lower().endswith(_CORPUS_SUFFIXES)
-        self.corpus = read_corpus(replace(data, root=path), silent, held_out) if is_corpus else None
+        data = replace(data, root=path)
+        self.corpus = read_corpus(data, silent, provenance_of(model, data)) if is_corpus else None
         for note in self.corpus.notes if self.corpus else ():
             _log.info("%s", note)
         if self.corpus and units == "phones":
@@ -67,12 +68,16 @@ class Source:
                 "result. Give the whole corpus, or name a split with data.train=[NAME]."
             )
         lines = self._spoken(self.corpus.train) if self.corpus else lines_of(self._path)
+        lines = self._watched(lines, progress)
+        yield from map(self._split, lines if self._units == "phones" else leaks(lines))
+
+    def _watched(self, lines: Iterable[str], progress: Progress) -> Iterator[str]:
         count = with_ids = 0
         for count, line in enumerate(lines):
-            with_ids += bool(_ID.match(line))
+            with_ids += bool(LEADING_ID.match(line))
             if count % 10_000 == 0:
                 progress(f"Reading {self._path.name}", count, None, "lines")
-            yield from map(self._split, [line] if self._units == "phones" else leaks(line))
+            yield line
         if with_ids > 0.9 * (count + 1):
             _log.warning(
                 "The lines of %s seem to start with ids, which were learnt as words. Remove them, "

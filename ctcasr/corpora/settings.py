@@ -6,6 +6,16 @@ from dataclasses import dataclass
 
 from ctcasr.settings import Settings, setting
 
+SPLIT_SETTINGS = (
+    "train",
+    "dev",
+    "test",
+    "dev_speakers",
+    "test_speakers",
+    "dev_fraction",
+    "test_fraction",
+)
+
 
 @dataclass
 class DataSettings(Settings):

@@ -31,7 +31,7 @@ class Utterance:
     stated_seconds: float | None = field(default=None, repr=False, compare=False)  # by a manifest
 
     def read(self, sample_rate: int) -> Waveform:
-        with self._file() as (path, name):
+        with self.file() as (path, name):
             return read_audio(
                 path,
                 sample_rate,
@@ -42,7 +42,7 @@ class Utterance:
             )
 
     def seconds(self) -> float:
-        with self._file() as (path, name):
+        with self.file() as (path, name):
             return audio_seconds(
                 path, start=self.start, end=self.end, channel=self.channel, name=name
             )
@@ -53,7 +53,8 @@ class Utterance:
             return list(self.phones)
         return split_units(self.text, kind, normalizer)
 
-    def _file(self) -> AbstractContextManager[tuple[str, str]]:
+    def file(self) -> AbstractContextManager[tuple[str, str]]:
+        """The path of a file that holds its recording, and what messages should call that."""
         if self.cell is None:
             return nullcontext((self.audio, str(self.audio)))
         return as_file(self.audio, Cell(*self.cell))

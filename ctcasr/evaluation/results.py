@@ -114,6 +114,8 @@ def summarize(name: str, figures: dict[str, Any]) -> str:
         "; {substitutions} substituted, {deletions} deleted and {insertions} inserted, in "
         "{reference_length} {unit}s of {utterances} utterances"
     ).format(**figures)
+    if figures.get("learnt_from"):
+        text += f", of which {figures['learnt_from']} were trained on"
     if figures["failed"]:
         text += f", of which {len(figures['failed'])} failed and count as deleted"
     if baseline := figures.get("baseline"):

@@ -11,6 +11,7 @@ from typing import Any
 
 from ctcasr import storage
 from ctcasr.corpora import Corpus, Utterance
+from ctcasr.corpora.identify.provenance import PROVENANCE, Provenance
 from ctcasr.errors import InputError
 from ctcasr.evaluation.calibration import calibrate
 from ctcasr.evaluation.outputs import decode_outputs, model_outputs
@@ -134,12 +135,14 @@ class Destination:
             raise InputError(f"out={folder} is not empty. Name a new folder, or tune it as model=.")
         self._weights = weights_checksum(folder) if self._is_own else None
 
-    def save(self, options: Options) -> None:
+    def save(self, options: Options, provenance: Provenance) -> None:
         if not self._is_own:
             with storage.filling(self.folder) as folder:
                 self._model.save(folder)
+                provenance.save(folder / PROVENANCE)
                 save_tuned(folder, options)
         elif self._weights == weights_checksum(self.folder):
+            provenance.save(self.folder / PROVENANCE)
             save_tuned(self.folder, options, self._weights)
         else:
             raise InputError(

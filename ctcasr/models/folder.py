@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ctcasr import storage
+from ctcasr.corpora.identify.provenance import PROVENANCE
 from ctcasr.errors import InputError
 from ctcasr.migrations import MODEL
 from ctcasr.models.protocol import AcousticModel
@@ -19,10 +21,16 @@ CARD = "README.md"
 GRAPH = "model.onnx"
 PIECES = "pieces.model"
 LEXICON = "lexicon.txt"
-PROVENANCE = "provenance.npz"
 MODEL_IN_RUN = "model"
 
 _MISREADINGS = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RuntimeError
+
+
+def model_folder(name: str | os.PathLike[str] | None) -> Path | None:
+    """The folder itself or, if it is a run's, the model's in it. None if it is neither."""
+    path = Path(name or "").expanduser()
+    folders = (path, path / MODEL_IN_RUN) if name else ()
+    return next((folder for folder in folders if (folder / DESCRIPTION).is_file()), None)
 
 
 def own_vocabulary(units: str, tokens: Sequence[str]) -> Vocabulary:

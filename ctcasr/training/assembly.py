@@ -114,7 +114,14 @@ class Assembly:
             )
         trusts = state.get("trusts_durations", False) if state else None
         examples = gather_examples(
-            corpus, tokenizer, initial.network, train.max_seconds, group, self.progress, trusts
+            corpus,
+            tokenizer,
+            initial.network,
+            train.max_seconds,
+            group,
+            self.progress,
+            trusts,
+            1 if state else train.max_unused,
         )
         refuse_great_loss(examples, 0, train)
         labels = {*examples.labels, *(initial.network.config.tokens[:-1] if keeps else ())}
@@ -175,7 +182,7 @@ class Assembly:
             return None
         self._pool = self._pool or unlabelled_segments(
             settings.data.unlabelled,
-            self.corpus.split("all"),
+            self.corpus,
             settings.train.max_seconds,
             dataset.examples.skipped,
             self.group,

@@ -131,6 +131,13 @@ class TrainSettings(Settings):
         at_most=1,
         resumable=True,
     )
+    max_unused: float = setting(
+        0.1,
+        "the share of speech, too long or too fast to learn, that stops a run",
+        at_least=0,
+        at_most=1,
+        resumable=True,
+    )
     buffer_minutes: float = setting(
         120.0, "of Parquet shards, the audio that each worker holds and shuffles", above=0
     )

@@ -20,8 +20,8 @@ from ctcasr import storage
 from ctcasr.config import ConfigLoader, from_python
 from ctcasr.console import Console, reporting
 from ctcasr.corpora import Corpus, Utterance, read_corpus, read_demo_corpus
-from ctcasr.corpora.identify.held_out import HeldOut, load_held_out, save_held_out
-from ctcasr.corpora.read.listed import listed_corpus
+from ctcasr.corpora.identify.provenance import Provenance
+from ctcasr.corpora.listed import listed_corpus
 from ctcasr.devices import without_tf32
 from ctcasr.errors import InputError, require
 from ctcasr.recognition.tuned import load_tuned, warn_if_stale
@@ -37,6 +37,7 @@ from ctcasr.training.run.config import RunConfig, identify
 from ctcasr.training.run.ending import score, tune_run
 from ctcasr.training.run.folder import RunFolder
 from ctcasr.training.run.model_card import write_card
+from ctcasr.training.run.past import keep_past, past_of
 from ctcasr.training.settings import RunSettings
 
 _log = logging.getLogger(__name__)
@@ -100,7 +101,7 @@ class Trainer:
         composed = ConfigLoader(RunSettings, demo=data is None).compose(overrides)
         self._config = RunConfig.of(composed, composed.hydra.overrides.task)
         self._config.python = {name: identify(each) for name, each in functions.items()}
-        self._corpus = None
+        self._data, self._corpus = data or {}, None
         if data is not None:
             require("data.root" not in overrides, "data.root", "left out when data= is given")
             self._corpus = listed_corpus(data, self._config.settings.data)
@@ -128,7 +129,7 @@ class Trainer:
             if _TORCHS_VARIABLE not in os.environ:
                 held.callback(os.environ.pop, _TORCHS_VARIABLE, None)
             console.muted = console.muted or not group.is_main
-            corpus = self._read_corpus(console, group.on_main(lambda: self._held_out(folder)))
+            corpus = self._read_corpus(console, group.on_main(lambda: self._past(folder)))
             group.on_main(lambda: held.enter_context(folder.locked()))
             config = group.on_main(lambda: self._settle(folder))
             if config.settings.train.precision == "float32":
@@ -137,8 +138,7 @@ class Trainer:
             assembly = Assembly(corpus, folder, group, console, *functions)
             loop, settings = assembly.build(config.settings, config.overrides, started)
             group.on_main(lambda: replace(config, settings=settings).save(folder.config))
-            if any(corpus.held_out):
-                group.on_main(lambda: save_held_out(folder.path, corpus.held_out))
+            group.on_main(lambda: keep_past(folder, corpus.past))
             best, examples = loop.run(), loop.dataset.examples
             if loop.dataset.cache_file and settings.train.cache is None:
                 loop.dataset.cache_file.unlink(missing_ok=True)
@@ -161,21 +161,19 @@ class Trainer:
             group.on_main(lambda: write_card(folder.model, *card))
         return Run(folder.path, loop.history, results, str(group.device))
 
-    def _held_out(self, folder: RunFolder) -> HeldOut:
-        """That of the run that this resumes, or that it goes on from."""
-        resumes = has_checkpoint(folder.checkpoints)
-        return load_held_out(folder.path if resumes else self._config.settings.init)
+    def _past(self, folder: RunFolder) -> Provenance:
+        return past_of(folder, self._config.settings, resumes=has_checkpoint(folder.checkpoints))
 
-    def _read_corpus(self, console: Console, held_out: HeldOut) -> Corpus:
+    def _read_corpus(self, console: Console, past: Provenance) -> Corpus:
         settings, recipe = self._config.settings, self._config.recipe
         if self._corpus is not None:
-            corpus = self._corpus
+            corpus = listed_corpus(self._data, settings.data, past) if past else self._corpus
         elif settings.demo and settings.data.root is None and not settings.data.download:
             named = "" if recipe in (None, "demo") else f"+recipe={shlex.quote(str(recipe))} "
             console.say(_DEMO_NOTICE.format(rule="=" * 82, recipe=named), "bold yellow")
             corpus = read_demo_corpus(settings.data)
         else:
-            corpus = read_corpus(settings.data, console, held_out)
+            corpus = read_corpus(settings.data, console, past)
         for note in corpus.notes:
             _log.info("%s", note)
         require_splits(corpus)

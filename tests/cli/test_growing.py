@@ -217,7 +217,7 @@ def test_speakers_that_a_run_held_out_stay_out_of_the_next_run_and_of_its_lm(cor
     results = [json.loads(Path(run, "results.json").read_bytes()) for run in ("first", "second")]
     sizes = [[each[split]["utterances"] for split in ("dev", "test")] for each in results]
     assert sizes == [[len(said[1::5]) + len(said[3::5]), len(said[2::5])]] * 2
-    Path("first/held_out.json").unlink()  # as in a run of the first release
+    Path("first/model/provenance.npz").unlink()  # as in a run of the first release
     done("lm", "old.csv", *speakers, "out=expected.arpa")
     for run in ("first", "second"):
         done("lm", "old.csv", f"model={run}", "out=lm.arpa")
@@ -352,9 +352,9 @@ def test_check_names_letters_that_training_lacks(corpus):
 
 def test_a_separate_test_set_is_scored_without_false_alarms(tiny_run, corpus):
     rows = [line.rpartition(",")[0] for line in corpus.read_text().splitlines()]
-    Path("d/held_out.csv").write_text("\n".join(rows))
+    Path("d/held_out.csv").write_text("\n".join([rows[0], *rows[-4:]]))
     finished = done("evaluate", f"model={tiny_run}", "data.root=d/held_out.csv", "format=json")
-    assert finished.json()["utterances"] == 32
+    assert finished.json()["utterances"] == 4
     assert not {"held", "trained", "Warning:"} & {*finished.stderr.split()}
 
 

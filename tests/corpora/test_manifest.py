@@ -44,15 +44,15 @@ def test_however_it_is_saved(tmp_path, load_text, text):
 def test_ids_splits_channels_and_absolute_paths(load_text):
     corpus = load_text(
         "id,audio,text,split,channel\n007,/a.wav,one,Train,2\n,/a.wav,two,Validation,1.0\n"
-        ",/b.wav,three,test,\n,/b.wav,four,,\n"
+        ",/b.wav,three,test,1\n,/b.wav,four,,2\n"
     )
     assert corpus.splits == {
         "train": [
             Utterance("007", "/a.wav", "one", channel=2),
-            Utterance("/b-line5", "/b.wav", "four"),
+            Utterance("/b-2", "/b.wav", "four", channel=2),
         ],
         "validation": [Utterance("/a-1", "/a.wav", "two", channel=1)],
-        "test": [Utterance("/b", "/b.wav", "three")],
+        "test": [Utterance("/b-1", "/b.wav", "three", channel=1)],
     }
     assert (corpus.dev_names, corpus.test_names) == (["validation"], ["test"])
 

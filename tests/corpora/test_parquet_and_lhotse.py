@@ -188,7 +188,7 @@ def test_the_commands_take_them(root, tiny_run, tmp_path):
 
 
 def test_a_large_split_is_the_list_that_it_would_be(tmp_path, monkeypatch):
-    rows = [f"{n % 400}.wav,é {n},s{n % 31}" for n in range(500)]
+    rows = [f"{n % 400}.wav,é {n},s{n % 400 % 31}" for n in range(500)]
     (manifest := tmp_path / "all.csv").write_text("\n".join(["audio,text,speaker", *rows]), "utf-8")
     plain = load_corpus(manifest, test_speakers=["s3"])
     monkeypatch.setattr(listing, "LARGE", 100)

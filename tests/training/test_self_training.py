@@ -10,6 +10,7 @@ import soundfile
 from commands import ctcasr
 
 from ctcasr import InputError, Utterance, error_rate
+from ctcasr.corpora.listed import corpus_of
 from ctcasr.progress import silent
 from ctcasr.training import step
 from ctcasr.training.data.examples import Skipped
@@ -24,7 +25,12 @@ from ctcasr.training.settings import PseudoSettings
 def segments(root, known=(), skipped=None):
     group = ProcessGroup.join("cpu")
     return unlabelled_segments(
-        str(root), known, 40, Skipped() if skipped is None else skipped, group, silent
+        str(root),
+        corpus_of({"train": list(known)}),
+        40,
+        Skipped() if skipped is None else skipped,
+        group,
+        silent,
     )
 
 

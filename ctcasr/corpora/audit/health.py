@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctcasr.audio import is_silent
+from ctcasr.corpora.audit.alphabet import misreading
 from ctcasr.corpora.audit.spelling import changes, doubts
 from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.listing import column
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError, some
 from ctcasr.progress import Progress, silent
@@ -36,7 +38,7 @@ class Target:
 
 class Fault(NamedTuple):
     kind: str
-    subject: str  # an utterance's id, or a speaker
+    subject: str  # an utterance's id, a speaker or a file
     message: str
 
 
@@ -72,6 +74,8 @@ def examine(corpus: Corpus, target: Target, progress: Progress = silent) -> dict
                     f"{frames}. Check that they belong together, or lower encoder.stride."
                 )
         faults += [Fault(kind, utterance.id, message) for kind, message in found.items()]
+    if message := misreading(alphabet, target.units, corpus.split("all")):
+        faults.append(Fault("alphabet", str(corpus.root), message))
     spelt = target.units == "chars"
     unlearnt = _unlearnt(corpus, target, alphabet)
     texts = [each.text for each in corpus.split("all") if spelt]
@@ -80,7 +84,7 @@ def examine(corpus: Corpus, target: Target, progress: Progress = silent) -> dict
         "alphabet": dict(alphabet.most_common()),
         "normalization": changes(texts, target.normalizer),
         "warnings": [*(doubts(dict(alphabet.most_common())) if spelt else ()), *unlearnt],
-        "faults": [fault._asdict() for fault in (*faults, *_shared(corpus))],
+        "faults": [fault._asdict() for fault in (*faults, *_corpus_faults(corpus))],
     }
 
 
@@ -138,16 +142,21 @@ def _statistics(split: Sequence[Utterance], seconds: dict[Utterance, float]) -> 
     }
 
 
-def _shared(corpus: Corpus) -> Iterator[Fault]:
+def _corpus_faults(corpus: Corpus) -> Iterator[Fault]:
+    """Splits that were held out here are as good as they can be, and so have no faults."""
+    for file in corpus.unusable:
+        yield Fault("unusable_file", file.file, str(file).replace(file.file, "It", 1))
+    for leak in corpus.leaks:
+        if leak.scored not in corpus.chosen:
+            message = f"Its speech is in {leak.scored!r} too, so it is left out of {leak.split!r}."
+            yield from (Fault("shared_utterance", each.id, message) for each in leak.utterances)
     roles = {"training": corpus.train_names, "dev": corpus.dev_names, "test": corpus.test_names}
-    roles_of: dict[Utterance | str | None, dict[str, None]] = defaultdict(dict)
+    roles_of: dict[str, dict[str, None]] = defaultdict(dict)
     for role, names in roles.items():
-        for utterance in (each for name in names for each in corpus.splits[name]):
-            roles_of[utterance][role] = roles_of[utterance.speaker][role] = None
-    for shared, found in roles_of.items():
-        if shared and len(found) > 1:
+        for name in (name for name in names if name not in corpus.chosen):
+            for speaker in filter(None, column(corpus[name], "speaker")):
+                roles_of[speaker][role] = None
+    for speaker, found in roles_of.items():
+        if len(found) > 1:
             message = f"Is in the {' and '.join(found)} splits, which flatters error rates."
-            if isinstance(shared, str):
-                yield Fault("shared_speaker", shared, message)
-            else:
-                yield Fault("shared_utterance", shared.id, message)
+            yield Fault("shared_speaker", speaker, message)

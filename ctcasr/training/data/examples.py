@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ctcasr import storage
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.corpora.audit.faults import FaultLog
+from ctcasr.corpora.identify.provenance import PROVENANCE
 from ctcasr.corpora.listing import column, joined, taken
 from ctcasr.errors import InputError
 from ctcasr.models.folder import LEXICON, PIECES
@@ -89,6 +90,7 @@ class Skipped(dict[str, str]):
 
 @dataclass(frozen=True)
 class Examples:
+    corpus: Corpus
     train: ExampleList
     dev: list[Utterance]
     tokenizer: Tokenizer
@@ -99,7 +101,8 @@ class Examples:
     lost_share: float = 0.0  # of the corpus, which could not be read
 
     def save_units(self, folder: Path) -> None:
-        """The word pieces, or a lexicon: each way that the training speakers said each word."""
+        """The provenance, and the word pieces or a lexicon of each way that each word was said."""
+        self.corpus.provenance.save(folder / PROVENANCE)
         if self.tokenizer.pieces:
             storage.write_bytes(folder / PIECES, self.tokenizer.pieces.model)
         if self.tokenizer.units == "phones":
@@ -113,10 +116,20 @@ class Examples:
 
 
 def require_splits(corpus: Corpus) -> None:
+    if not corpus.train and corpus.leaks:
+        raise InputError(
+            f"All the training speech of {corpus.root} is in its dev or test split too, so nothing "
+            "is left to learn from. Give each recording to one split."
+        )
     if not corpus.train:
         raise InputError(
             f"{corpus.root} has no training split. Name one of {', '.join(corpus.splits)}, as in "
             "data.train=[NAME]."
+        )
+    if not corpus.dev and any(corpus.learnt.values()):
+        raise InputError(
+            f"The initial model was trained on all the speech of {corpus.root} that could be dev. "
+            "Add new recordings, or the corpus with that model's dev split, as in data.root=[a,b]."
         )
     if not corpus.dev:
         raise InputError(
@@ -138,8 +151,9 @@ def gather_examples(
     group: ProcessGroup,
     progress: Progress,
     trusts_durations: bool | None = None,
+    most_unused: float = 1.0,
 ) -> Examples:
-    """Name what cannot be learnt from, and keep the rest."""
+    """Name what cannot be learnt from, and keep the rest, unless that leaves too much unused."""
     training, skipped = corpus.train, Skipped()
     utterances = joined([training, corpus.dev])
     if trusts_durations is None:
@@ -147,6 +161,7 @@ def gather_examples(
     measured, unreadable = measure(utterances, trusts_durations, group, progress)
     rows, dev, labels, digest = array("i"), [], set(), hashlib.sha256()
     row_groups: dict[object, int] = {}
+    unused = 0  # frames of transcribed speech
     for place, utterance in enumerate(utterances):
         if place % 100 == 0 or place + 1 == len(utterances):
             progress("Reading transcripts", place + 1, len(utterances))
@@ -163,6 +178,7 @@ def gather_examples(
                     fault = str(error)
         if fault:
             skipped.add(utterance.id, fault)
+            unused += frames if units and place < len(training) and place not in unreadable else 0
             continue
         if place >= len(training):
             dev.append(utterance)
@@ -180,6 +196,8 @@ def gather_examples(
         taken(training, places), sizes[0], sizes[1], numbers if has_shards else None
     )
     skipped.log.sum_up()
+    if unused > most_unused * (unused + sizes[0].sum()):
+        _refuse_unused(unused, int(sizes[0].sum()), network.front.frame_seconds)
     if not train or not dev:
         raise InputError(
             f"Every {'dev' if train else 'training'} utterance of {corpus.root} was skipped. "
@@ -189,7 +207,16 @@ def gather_examples(
     counts = f"{len(train)} training and {len(dev)} dev utterances"
     fingerprint = f"{counts} (digest {digest.hexdigest()[:12]})"
     return Examples(
-        train, dev, tokenizer, sorted(labels), skipped, fingerprint, trusts_durations, lost
+        corpus, train, dev, tokenizer, sorted(labels), skipped, fingerprint, trusts_durations, lost
+    )
+
+
+def _refuse_unused(unused: int, used: int, frame_seconds: float) -> None:
+    lost, every = (frames * frame_seconds / 60 for frames in (unused, unused + used))
+    raise InputError(
+        f"{lost:.1f} of the {every:.1f} minutes of training speech would go unused, for the "
+        "reasons above. To cut a long recording into sentences, use `ctcasr align model=MODEL "
+        "AUDIO TEXT format=manifest`. To go on without them, raise train.max_unused."
     )
 
 

@@ -18,7 +18,7 @@ from omegaconf import DictConfig
 from ctcasr import storage
 from ctcasr.config import Overrides, from_hydra, to_settings
 from ctcasr.config.recipes import Recipe, built_in, read_recipe
-from ctcasr.corpora.split.combining import absolute_root
+from ctcasr.corpora.roots import absolute_root
 from ctcasr.errors import InputError, require
 from ctcasr.migrations import RUN_CONFIG
 from ctcasr.models.encoders import with_defaults

@@ -27,7 +27,7 @@ def estimate_lm(
 
     def sentences(units: str) -> Iterator[list[str]]:
         """Lines of ``lm.text`` that are training transcripts would count twice."""
-        pieces, leaks.count = tokenizer.pieces if units == "pieces" else None, 0
+        pieces = tokenizer.pieces if units == "pieces" else None
         origins: list[Corpus | str] = [corpus, *settings.text]
         own, *others = (
             Source(each, DataSettings(), units, pieces, tokenizer.normalizer) for each in origins

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from ctcasr.audio import Recording
 from ctcasr.audio.io.listing import require_audio_files
 from ctcasr.audio.vad import is_stationary
-from ctcasr.corpora import Utterance
+from ctcasr.corpora import Corpus, Utterance
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress
 from ctcasr.recognition.chunks import LONGEST_UNCUT, cut_chunks
@@ -24,7 +24,7 @@ _SHORTEST = 0.5  # seconds
 
 def unlabelled_segments(
     root: str,
-    known: Iterable[Utterance],
+    corpus: Corpus,
     longest: float,
     skipped: Skipped,
     group: ProcessGroup,
@@ -32,11 +32,11 @@ def unlabelled_segments(
 ) -> list[Utterance]:
     """What is under ``root``, cut at pauses. Each has an ``end``, and no text.
 
-    All that a ``known`` utterance touches is left out. So the folder may be a corpus's own, and
-    still no dev or test speech is learnt from.
+    What the corpus transcribes in the same files is left out, and so is dev and test speech in any
+    file. The rest joins the corpus's provenance.
     """
     taken = defaultdict(list)
-    for each in known:
+    for each in corpus.split("all"):
         taken[identity_of(each.audio)].append((each.start, each.end or math.inf))
     files = {identity_of(path): path for path in require_audio_files(root, "data.unlabelled")}
     paths = [path for identity, path in files.items() if (0, math.inf) not in taken[identity]]
@@ -57,6 +57,7 @@ def unlabelled_segments(
             skipped.add(path, found)
         else:
             segments += found
+    segments = group.on_main(lambda: corpus.admit(segments, progress))
     if not segments:
         raise InputError(
             f"data.unlabelled: {root} has no readable speech beyond the corpus's own. "

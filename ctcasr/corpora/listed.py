@@ -11,26 +11,32 @@ from numbers import Integral, Real
 from pathlib import Path
 
 from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.identify.provenance import UNTRAINED, Provenance
 from ctcasr.corpora.listing import Listing, joined
+from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.sources import DEMO_MANIFEST
-from ctcasr.corpora.settings import DataSettings
-from ctcasr.corpora.split.roles import SPLIT_SETTINGS, assign_roles
+from ctcasr.corpora.settings import SPLIT_SETTINGS, DataSettings
+from ctcasr.corpora.split.dividing import divide
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.text import are_timit_phones
 
 
-def listed_corpus(data: Mapping[str, Iterable[Utterance]], settings: DataSettings) -> Corpus:
+def listed_corpus(
+    data: Mapping[str, Iterable[Utterance]], settings: DataSettings, past: Provenance = UNTRAINED
+) -> Corpus:
     """The splits with their roles. ``data`` and its lists are left as they are."""
     if not isinstance(data, Mapping):
         raise InputError('data must map split names to utterances, as in {"train": utterances}.')
     splits = {str(name): checked(split, f"data[{name!r}]") for name, split in data.items()}
-    if not isinstance(data, Corpus):
-        return assign_roles(corpus_of(splits), settings)
-    corpus = replace(data, splits=splits, notes=[])
-    if all(getattr(settings, key) == getattr(DataSettings(), key) for key in SPLIT_SETTINGS):
-        return corpus  # with the roles that ``load_corpus`` gave
-    return assign_roles(corpus, settings)
+    like = data if isinstance(data, Corpus) else corpus_of(splits)
+    is_unset = all(getattr(settings, key) == getattr(DataSettings(), key) for key in SPLIT_SETTINGS)
+    if like is data and is_unset:  # It keeps the roles that ``load_corpus`` gave.
+        settings = replace(
+            settings, train=like.train_names, dev=like.dev_names, test=like.test_names or None
+        )
+    contents = Contents(like.kind, like.root, splits, [], like.timit_phones, like.synthetic)
+    return divide([replace(contents, lost_share=like.lost_share)], ["train"], settings, past)
 
 
 def corpus_of(splits: dict[str, Sequence[Utterance]]) -> Corpus:
