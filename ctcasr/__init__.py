@@ -21,11 +21,13 @@ if TYPE_CHECKING:
     from ctcasr.ngram import NgramModel
     from ctcasr.recognizer import Recognizer
     from ctcasr.scoring import error_rate
+    from ctcasr.training.loop import Hook
     from ctcasr.training.trainer import Trainer
 
 __all__ = [
     "BeamDecoder",
     "CTCLoss",
+    "Hook",
     "Hypothesis",
     "InputError",
     "NgramModel",
@@ -50,6 +52,7 @@ __all__ = [
 _HOMES = {
     "BeamDecoder": "decoding",
     "CTCLoss": "loss",
+    "Hook": "training.loop",
     "Hypothesis": "decoding",
     "InputError": "errors",
     "NgramModel": "ngram",

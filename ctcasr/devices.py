@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import torch
 from torch import Tensor
@@ -57,12 +57,42 @@ def _fault_of(name: str) -> str | None:
 
 @contextmanager
 def without_tf32() -> Iterator[None]:
-    """Unless it is told not to, cuDNN rounds float32's mantissas to 10 bits."""
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    """Unless it is told not to, cuDNN rounds float32's mantissas to 10 bits.
+
+    torch 2.9 added ``fp32_precision`` beside ``allow_tf32``, and raises an error when the old flag
+    is read while the two disagree. So both are set, unless the program has made them disagree.
+    """
+    cudnn = torch.backends.cudnn
+    operators = [getattr(cudnn, name) for name in ("conv", "rnn") if hasattr(cudnn, name)]
+    with ExitStack() as undo:
+        for each in operators:
+            undo.callback(setattr, each, "fp32_precision", each.fp32_precision)
+        with suppress(RuntimeError):
+            undo.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+            cudnn.allow_tf32 = False
+        for each in operators:
+            each.fp32_precision = "ieee"
+        yield
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
         yield
     finally:
-        torch.backends.cudnn.allow_tf32 = before
+        torch.set_num_threads(threads)
+
+
+def seed_generators(seed: int, device: torch.device) -> None:
+    """The CPU's random generator and the device's. ``torch.manual_seed`` would seed every GPU's."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type != "cpu":
+        torch.manual_seed(seed)
 
 
 def is_being_exported() -> bool:

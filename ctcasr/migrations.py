@@ -7,6 +7,7 @@ version which is written. A released migration never changes, and so spells out 
 from __future__ import annotations
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,8 @@ from typing import Any
 from ctcasr import storage
 
 Stored = dict[str, Any]
+
+_log = logging.getLogger(__name__)
 
 
 class Format:
@@ -105,7 +108,7 @@ def _run_config_1_to_2(config: Stored) -> Stored:
     return {"python": {}} | config
 
 
-def _run_config_2_to_3(config: Stored) -> Stored:
+def _freeze_for_top_layers(config: Stored) -> Stored:
     """``encoder.top_layers=N`` is ``train.freeze=-N``, which those two methods did not use."""
     encoder, overrides = dict(config["encoder"]), dict(config["overrides"])
     if not config.get("init") or encoder.get("method") not in ("layers", "adapters"):
@@ -117,7 +120,28 @@ def _run_config_2_to_3(config: Stored) -> Stored:
     return config | {"encoder": encoder, "overrides": overrides, "train": train}
 
 
+def _run_config_2_to_3(config: Stored) -> Stored:
+    """Three settings are gone. A user's functions lose their digests, which have changed."""
+    config["train"].pop("cache_features", None)  # Each resumption says where its cache is.
+    if config["augment"].pop("noise_babble", 0.1) != 0.1:
+        _log.warning("The run began with augment.noise_babble, and goes on with a tenth of babble.")
+    for key in ("train.cache_features", "augment.noise_babble"):
+        config["overrides"].pop(key, None)
+        config["overrides"].pop(f"~{key}", None)
+    python = {key: x.partition(" (")[0] for key, x in config["python"].items()}
+    return _freeze_for_top_layers(config | {"python": python})
+
+
 RUN_CONFIG = Format(_run_config_1_to_2, _run_config_2_to_3)
+
+# What to tell someone who gives a setting that an earlier release had.
+RETIRED_SETTINGS = {
+    "train.cache_features": "For no cache, give train.cache=false.",
+    "augment.noise_babble": (
+        "A tenth of the added noise is babble. For more or less of other voices, give "
+        "augment.babble."
+    ),
+}
 
 
 # A run folder's held_out.json, which listed dev and test before models had a provenance
@@ -150,9 +174,13 @@ def _checkpoint_1_to_2(state: Stored) -> Stored:
 
 
 def _checkpoint_2_to_3(state: Stored) -> Stored:
-    """Wherever it holds a network's weights, they are renamed."""
-    inner = {key: _checkpoint_2_to_3(x) for key, x in state.items() if isinstance(x, dict)}
-    return renamed_weights(state | inner)
+    """The fields of ``TrainingState``. A run that stored no labels finds them in its data."""
+    epoch, learner = state.pop("current"), state.pop("learner")
+    learner |= {key: renamed_weights(learner[key]) for key in ("network", "average")}
+    state["best_weights"] = renamed_weights(state["best_weights"])
+    epoch["losses"] = {"ctc": epoch.pop("loss")}
+    absent: Stored = {"trusts_durations": False, "labels": [], "pieces": None}
+    return absent | state | learner | {"epoch": epoch}
 
 
 CHECKPOINT = Format(_checkpoint_1_to_2, _checkpoint_2_to_3)

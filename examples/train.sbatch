@@ -16,7 +16,9 @@ trap : TERM
 
 leader=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 gpus=${SLURM_GPUS_ON_NODE:-1}
-srun torchrun --nnodes="$SLURM_NNODES" --nproc-per-node="$gpus" --rdzv-backend=c10d \
+# In some releases since 22.05, srun does not inherit --cpus-per-task, and would give one core.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+    torchrun --nnodes="$SLURM_NNODES" --nproc-per-node="$gpus" --rdzv-backend=c10d \
     --rdzv-id="$SLURM_JOB_ID" --rdzv-endpoint="$leader:$((20000 + SLURM_JOB_ID % 10000))" \
     -m ctcasr.train "$@" &
 job=$!

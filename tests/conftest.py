@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from commands import TINY, ctcasr, write_manifest
 
 from ctcasr import Recognizer
 from ctcasr.corpora import DataSettings, read_demo_corpus
+from ctcasr.training.run import curves
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported
@@ -18,6 +20,14 @@ def pytest_collection_modifyitems(items):
         backend = item.callspec.params.get("each_backend") if hasattr(item, "callspec") else None
         if {"demo_run", "real_data"} & {*item.fixturenames} or backend == "triton-cpu":
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def plot_curves():
+    """The real function. Runs get an empty plot, as drawing one takes a third of a tiny run."""
+    real = curves._plot
+    with mock.patch.object(curves, "_plot", lambda path, *_: path.touch()):
+        yield real
 
 
 @pytest.fixture(scope="session")

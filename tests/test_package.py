@@ -38,7 +38,7 @@ def test_every_public_name_loads():
 @pytest.mark.slow
 def test_only_what_is_used_is_imported():
     assert "numpy" not in loaded_by("pass")
-    names = set(ctcasr.__all__) - {"ctc_loss", "wildcard_ctc_loss", "CTCLoss", "Trainer"}
+    names = set(ctcasr.__all__) - {"ctc_loss", "wildcard_ctc_loss", "CTCLoss", "Trainer", "Hook"}
     assert "torch" not in loaded_by(f"from ctcasr import {', '.join(names)}")
     assert not {"hydra", "omegaconf", "yaml", "jinja2", "rich"} & set(
         loaded_by("ctcasr.Recognizer")

@@ -47,9 +47,8 @@ class AugmentSettings(Settings):
         at_most=1,
     )
     noise_snr_db: list[float] = setting([0.0, 20.0], "the range of its signal-to-noise ratio")
-    noise_babble: float = share(0.1, "the share of that noise that is other utterances' babble")
     noise_alone: float = setting(
-        0.03, "the share of it that is heard alone, as having no words", at_least=0, at_most=0.5
+        0.03, "noise-only examples: the share of noisy ones with no speech", at_least=0, at_most=0.5
     )
     rooms_root: str | None = setting(None, "a folder of impulse responses; null: simulate rooms")
     reverb: float | None = setting(
@@ -62,20 +61,24 @@ class AugmentSettings(Settings):
         0.15, "tempo perturbation: durations change by up to this share", at_least=0, at_most=0.5
     )
     sway: float = share(
-        0.0, "time warping: within an utterance, the pace's log wanders by up to this"
+        0.0, "time warping: the most that the log of the pace varies within an utterance"
     )
     warp: float = setting(
         0.08, "VTLP: the mel axis stretches by up to this share", at_least=0, at_most=0.5
     )
     colour_db: float = setting(
         0.0,
-        "the standard deviation of a gain that wanders over time and bands",
+        "random equalisation: the standard deviation of its gain",
         at_least=0,
         at_most=20,
     )
-    babble: float = share(0.0, "the share of utterances that get another voice, 10 to 30 dB down")
+    babble: float = share(
+        0.0, "babble: the share of utterances that get another voice, 10 to 30 dB down"
+    )
     silence: float = share(0.1, "the share of batches that get up to 2 s of silence around them")
-    join: float = share(0.0, "the share of batches whose utterances are joined in pairs")
+    join: float = share(
+        0.0, "concatenation: the share of batches whose utterances are joined in pairs"
+    )
     band_limit: float = share(0.2, "the share of utterances that lose all above 3.4 to 7.5 kHz")
     frequency_masks: int = setting(
         2, "SpecAugment's masked runs of bands, in each utterance", at_least=0, at_most=100

@@ -95,7 +95,7 @@ def _train(
         given = (f"{key}={text}" for key, text in config.overrides.items() if key != "out")
         console.result(f"{config.out}: {shlex.join(given)}")
 
-    torch.set_flush_denormal(True)  # as lanes do, but for every thread of a process that is ours
+    torch.set_flush_denormal(True)  # an LSTM's vanishing gradients are slow on Intel's CPUs
     run = Trainer._of(config).fit()
     for split, figures in run.results.items():
         console.result(summarize(split, figures))

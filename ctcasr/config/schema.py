@@ -20,6 +20,7 @@ from omegaconf.errors import (
 )
 
 from ctcasr.errors import InputError
+from ctcasr.migrations import RETIRED_SETTINGS
 from ctcasr.settings import declared
 
 Schema = TypeVar("Schema")
@@ -121,6 +122,8 @@ def literal(value: Any) -> Any:
 
 
 def unknown(key: str, schema: type, where: str = "") -> InputError:
+    if advice := RETIRED_SETTINGS.get(key):
+        return InputError(f"{key}{where} is no longer a setting. {advice}")
     keys = types_of(schema)
     related = [name for name in keys if key in name.split(".")]
     close = related or difflib.get_close_matches(key, keys, 1)

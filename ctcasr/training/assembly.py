@@ -6,14 +6,17 @@ import copy
 import logging
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from ctcasr import storage
 from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.augment.environment import Environment
 from ctcasr.corpora import Corpus, Utterance
+from ctcasr.errors import InputError
 from ctcasr.evaluation import Scoring
 from ctcasr.models.loading import load_pieces
 from ctcasr.models.network import Network
@@ -21,6 +24,7 @@ from ctcasr.ngram import NgramModel
 from ctcasr.progress import Progress
 from ctcasr.text import Normalizer
 from ctcasr.text.pieces import Pieces
+from ctcasr.training import hooks
 from ctcasr.training.budget import epochs_within
 from ctcasr.training.data.dataset import TrainingDataset, Transform
 from ctcasr.training.data.examples import Examples, Tokenizer, gather_examples
@@ -34,20 +38,35 @@ from ctcasr.training.initial_model import (
     is_same_language,
     with_units,
 )
-from ctcasr.training.loop import Callback, TrainingLoop, refuse_great_loss
-from ctcasr.training.objective import Criterion
-from ctcasr.training.run.checkpoints import load_checkpoint
+from ctcasr.training.loop import Hook, TrainingLoop
+from ctcasr.training.objectives import Criterion, choose_objectives
+from ctcasr.training.run.checkpoints import Checkpoints
+from ctcasr.training.run.curves import RunFiles
 from ctcasr.training.run.folder import RunFolder
 from ctcasr.training.run.language_model import estimate_lm
-from ctcasr.training.self_training.pseudo_labels import PseudoLabeller
+from ctcasr.training.run.reporting import Forecast, Logging
+from ctcasr.training.self_training.pseudo_labels import PseudoLabelling
 from ctcasr.training.self_training.unlabelled import unlabelled_segments
-from ctcasr.training.settings import RunSettings, TextSettings
+from ctcasr.training.settings import RunSettings, TextSettings, TrainSettings
 from ctcasr.training.sizing import sizes_for
-from ctcasr.training.step import TrainingStep
+from ctcasr.training.state import TrainingState
+from ctcasr.training.step import Objective, TrainingStep
 from ctcasr.training.tied_output import tie_letters
+from ctcasr.training.validation import Validation
 
 _ENOUGH_EPOCHS = 12  # with fewer, a smaller encoder does better in the same time
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Extensions:
+    """What a user's own code adds to a run. ``Trainer`` describes each."""
+
+    criterion: Criterion | None = None
+    transform: Transform | None = None
+    objectives: Sequence[Objective] = ()
+    hooks: Sequence[Hook] = ()
+    callbacks: Sequence[Hook] = ()
 
 
 @dataclass
@@ -56,63 +75,73 @@ class Assembly:
     folder: RunFolder
     group: ProcessGroup
     progress: Progress
-    criterion: Criterion | None
-    transform: Transform | None
-    callbacks: Sequence[Callback]
+    own: Extensions = field(default_factory=Extensions)
+    # These are set by ``build``.
+    scoring: Scoring = field(init=False)
     lm: NgramModel | None = field(default=None, init=False)  # the run's own, if it is to have one
-    _pool: list[Utterance] = field(default_factory=list, init=False)
+    pool: list[Utterance] = field(default_factory=list, init=False)  # speech without transcripts
 
     def build(
-        self, settings: RunSettings, given: Collection[str], started: float
+        self,
+        settings: RunSettings,
+        given: Collection[str] = (),
+        started: float = 0.0,
+        state: TrainingState | None = None,
     ) -> tuple[TrainingLoop, RunSettings]:
         """The loop, and the settings with all that was sized. ``given`` keys are never sized.
 
-        A time budget counts from ``started``, by ``time.perf_counter``.
+        A time budget counts from ``started``, by ``time.perf_counter``. ``state`` is to resume.
         """
-        if state := self.group.on_main(lambda: load_checkpoint(self.folder.checkpoints)):
-            loop = self._loop(settings, state)[0]
-            self._announce(loop)
-            loop.resume(state)
-            return loop, settings
+        if state:
+            loop = self._loop(settings, state)
+        else:
+            loop, settings = self._sized(settings, given, started)
+        loop.hooks = self._hooks(settings, loop)
+        self._announce(loop)
+        if state:
+            self._resume(loop, state)
+        return loop, settings
 
+    def _sized(
+        self, settings: RunSettings, given: Collection[str], started: float
+    ) -> tuple[TrainingLoop, RunSettings]:
         sizes = iter([(copy.deepcopy(settings), dict[str, Any]())])
         if settings.train.auto_size:
             normalizer = choose_normalizer(settings.text, Normalizer())
             sizes = sizes_for(settings, given, self.corpus.train, normalizer)
         for settings, chosen in sizes:
-            loop, network = self._loop(settings, None)
-            if (train := settings.train).minutes is None or "train.epochs" in given:
+            loop, train = self._loop(settings, None), settings.train
+            if train.epochs or not train.minutes:
                 break
-            trial = TrainingStep(copy.deepcopy(network), train, self.group, self.criterion)
+            trial = self._step(copy.deepcopy(loop.network), train)
+            labelling = self._labelling(settings, loop.dataset)
             left = 60 * train.minutes - (time.perf_counter() - started)
-            train.epochs = chosen["train.epochs"] = loop.epochs = epochs_within(left, loop, trial)
+            loop.epochs = epochs_within(left, loop, trial, labelling, self.progress)
+            train.epochs = chosen["train.epochs"] = loop.epochs
             if loop.epochs >= _ENOUGH_EPOCHS:
                 break
         if chosen:
             _log.info("Sized as %s", " ".join(f"{key}={value}" for key, value in chosen.items()))
-        self._announce(loop)
         return loop, settings
 
-    def _loop(
-        self, settings: RunSettings, state: dict[str, Any] | None
-    ) -> tuple[TrainingLoop, Network]:
+    def _loop(self, settings: RunSettings, state: TrainingState | None) -> TrainingLoop:
         corpus, group, train = self.corpus, self.group, settings.train
         initial = initial_model(settings, self.folder.model if state else None)
         units = settings.text.units or initial.network.units
         normalizer = choose_normalizer(settings.text, initial.network.normalizer)
-        normalizer = Normalizer(**state["normalizer"]) if state else normalizer
-        scoring = Scoring.choose(units, normalizer, corpus, settings.scoring)
+        normalizer = Normalizer(**state.normalizer) if state else normalizer
+        self.scoring = Scoring.choose(units, normalizer, corpus, settings.scoring)
         tokenizer = Tokenizer.learn(corpus, units, normalizer, settings.text.pieces)
         keeps = not state and is_same_language(initial, tokenizer, corpus)
-        if state and "pieces" in state:
-            tokenizer = replace(tokenizer, pieces=Pieces(bytes(state["pieces"].numpy())))
+        if state and state.pieces is not None:
+            tokenizer = replace(tokenizer, pieces=Pieces(bytes(state.pieces.numpy())))
         elif keeps and tokenizer.pieces and settings.text.pieces == TextSettings.pieces:
             tokenizer = replace(tokenizer, pieces=load_pieces(str(initial.network.folder)))
         if settings.lm.wanted and self.lm is None:  # now, so that a fault in its text shows now
             self.lm = group.on_main(
                 lambda: estimate_lm(settings.lm, corpus, tokenizer, self.progress)
             )
-        trusts = state.get("trusts_durations", False) if state else None
+        trusts = state.trusts_durations if state else None
         examples = gather_examples(
             corpus,
             tokenizer,
@@ -123,36 +152,71 @@ class Assembly:
             trusts,
             1 if state else train.max_unused,
         )
-        refuse_great_loss(examples, 0, train)
         labels = {*examples.labels, *(initial.network.config.tokens[:-1] if keeps else ())}
-        labels = (state or {}).get("labels", labels)
+        labels = {*state.labels} if state and state.labels else labels
         network = with_units(initial, tokenizer, sorted(labels), corpus.synthetic)
         if settings.text.tie_letters:
             tie_letters(network)
-        order = state["freeze_order"] if state else order_of_use(network) if train.freeze else []
+        order = state.freeze_order if state else order_of_use(network) if train.freeze else []
         freeze(network.to(group.device), train.freeze, order)
 
         dataset = self._dataset(settings, examples, network)
-        loop = TrainingLoop(
-            TrainingStep(network, train, group, self.criterion),
-            dataset,
-            self._sampler(settings, dataset),
-            scoring,
-            self.folder,
-            train,
-            order,
-            self.callbacks,
-            self.progress,
-            self._labeller(settings, dataset, scoring),
+        pieces = tokenizer.pieces and torch.tensor([*tokenizer.pieces.model], dtype=torch.uint8)
+        found = examples.fingerprint, examples.trusts_durations
+        start = TrainingState(*found, asdict(normalizer), network.config.tokens[:-1], pieces, order)
+        step, sampler = self._step(network, train), self._sampler(settings, dataset)
+        return TrainingLoop(step, dataset, sampler, start, train)
+
+    def _step(self, network: Network, train: TrainSettings) -> TrainingStep:
+        objectives, weights = choose_objectives(network, train, self.own.criterion)
+        return TrainingStep(
+            network, [*objectives, *self.own.objectives], weights, train, self.group
         )
-        return loop, network
+
+    def _hooks(self, settings: RunSettings, loop: TrainingLoop) -> list[Hook]:
+        """In the order that they are called."""
+        train, labelling = settings.train, self._labelling(settings, loop.dataset)
+        validation = Validation(self.scoring, train.validate_steps)
+        return [
+            hooks.MovingAverage(train.average),
+            hooks.WeightNoise(train.weight_noise),
+            hooks.OutputLayerFirst(train.output_first),
+            *(each for each in loop.step.objectives if isinstance(each, Hook)),
+            validation,
+            hooks.UnreadableAudio(loop.dataset.examples, train.max_unreadable),
+            *([labelling] if labelling else []),
+            *self.own.hooks,
+            Logging(validation, train.examples, self.progress),
+            Forecast(labelling.costs(loop.epochs) if labelling else [1] * loop.epochs),
+            Checkpoints(self.folder, train.checkpoint_steps),
+            RunFiles(self.folder, train.tensorboard),
+            *self.own.callbacks,
+        ]
+
+    def _resume(self, loop: TrainingLoop, state: TrainingState) -> None:
+        path, now = self.folder.path, loop.state
+        if state.fingerprint != now.fingerprint:
+            raise InputError(
+                f"The run in {path} cannot resume, as its data has changed: it had "
+                f"{state.fingerprint}, and now there are {now.fingerprint}. To go on from its "
+                f"model with the new data, give init={path} and a new out=. To resume it, restore "
+                "the data."
+            )
+        try:
+            loop.restore(state)
+        except RuntimeError as error:
+            raise InputError(
+                f"The run in {path} cannot resume, as its encoder has changed "
+                f"({' '.join(str(error).split())[:200]}). Start a new run with another out=."
+            ) from None
+        _log.info("Resuming after %d epochs and %d steps.", len(state.history), state.steps)
 
     def _dataset(
         self, settings: RunSettings, examples: Examples, network: Network
     ) -> TrainingDataset:
         train, front, cache_file = settings.train, network.front, None
-        if train.cache_features and self.transform is None:
-            folder = Path(train.cache or self.folder.path).expanduser()
+        if train.caches and self.own.transform is None:
+            folder = Path(train.cache_folder or self.folder.path).expanduser()
             cache_file = folder / f"features-{self.group.node}.sqlite"
             storage.writable(cache_file).parent.mkdir(parents=True, exist_ok=True)
         return TrainingDataset(
@@ -163,7 +227,7 @@ class Assembly:
             2 if train.consistency else 1,
             self.group,
             cache_file,
-            self.transform,
+            self.own.transform,
             Environment(settings.augment, front.sample_rate),
         )
 
@@ -175,12 +239,10 @@ class Assembly:
         buffer = 60 * settings.train.buffer_minutes * rate
         return ShardSampler(train, *shared, settings.seed, buffer, self.group)
 
-    def _labeller(
-        self, settings: RunSettings, dataset: TrainingDataset, scoring: Scoring
-    ) -> PseudoLabeller | None:
+    def _labelling(self, settings: RunSettings, dataset: TrainingDataset) -> PseudoLabelling | None:
         if not settings.data.unlabelled:
             return None
-        self._pool = self._pool or unlabelled_segments(
+        self.pool = self.pool or unlabelled_segments(
             settings.data.unlabelled,
             self.corpus,
             settings.train.max_seconds,
@@ -188,7 +250,8 @@ class Assembly:
             self.group,
             self.progress,
         )
-        return PseudoLabeller(self._pool, settings.pseudo, dataset, scoring, self.lm, settings.seed)
+        shared = dataset, self.scoring, self.lm, settings.seed, self.progress
+        return PseudoLabelling(self.pool, settings.pseudo, *shared)
 
     def _announce(self, loop: TrainingLoop) -> None:
         examples, group = loop.dataset.examples, self.group
@@ -200,11 +263,8 @@ class Assembly:
             len(loop.dataset.unit_of) - 1,
             examples.tokenizer.units,
         )
-        if labeller := loop.labeller:
-            _log.info(
-                "There are also %.1f minutes without transcripts, in %d segments.",
-                labeller.seconds / 60,
-                len(labeller.pool),
-            )
-        processes = f" x {group.size}" * (group.size > 1)
+        if self.pool:
+            message = "There are also %.1f minutes without transcripts, in %d segments."
+            _log.info(message, sum((x.end or 0) - x.start for x in self.pool) / 60, len(self.pool))
+        processes = f" x {group.size}" if group.size > 1 else ""
         _log.info("The run is in %s, on %s%s.", self.folder.path, group.device, processes)

@@ -6,11 +6,12 @@ import math
 import time
 from itertools import islice
 
-from ctcasr import cpu
+from ctcasr.progress import Progress
 from ctcasr.training.data.loading import data_loader
 from ctcasr.training.loop import TrainingLoop
-from ctcasr.training.self_training.pseudo_labels import INFERENCE
+from ctcasr.training.self_training.pseudo_labels import PseudoLabelling
 from ctcasr.training.step import TrainingStep
+from ctcasr.training.validation import INFERENCE
 
 _MOST_EPOCHS = 200  # past which a small corpus gives no more
 _TRIAL = 0.02, 10.0  # this share of the budget, up to these seconds, for each of two passes
@@ -18,40 +19,42 @@ _FEWEST_STEPS, _MOST_STEPS = 4, 40
 _ENDING = 0.05  # of the budget, for saving, tuning and scoring
 
 
-def epochs_within(budget: float, loop: TrainingLoop, trial: TrainingStep) -> int:
+def epochs_within(
+    budget: float,
+    loop: TrainingLoop,
+    trial: TrainingStep,
+    labelling: PseudoLabelling | None,
+    progress: Progress,
+) -> int:
     """For ``budget`` seconds from now. ``trial`` learns from a few batches, and is spoilt."""
     started, examples = time.perf_counter(), loop.dataset.examples
     limit = min(_TRIAL[0] * budget, _TRIAL[1])
     # The first pass finds the feature cache empty, as the first epoch will.
-    cold, steps = _seconds_a_step(loop, trial, limit, _MOST_STEPS)
-    warm, _ = _seconds_a_step(loop, trial, math.inf, steps)
+    cold, steps = _seconds_a_step(loop, trial, limit, _MOST_STEPS, progress)
+    warm, _ = _seconds_a_step(loop, trial, math.inf, steps, progress)
 
-    batches, dev = len(loop.sampler), len(examples.dev) / len(examples.train)
-    epoch, once = batches * warm * (1 + dev * INFERENCE), batches * max(cold - warm, 0) * (1 + dev)
-    if labeller := loop.labeller:
-        rounds = len(labeller.rounds(_MOST_EPOCHS)) / _MOST_EPOCHS
-        epoch += batches * warm * rounds * labeller.extra_work
-        once += batches * max(cold - warm, 0) * labeller.seconds / loop.dataset.seconds
+    dev = len(examples.dev) / len(examples.train)
+    work = sum(labelling.costs(_MOST_EPOCHS)) / _MOST_EPOCHS if labelling else 1
+    cached = 1 + dev + (labelling.seconds / loop.dataset.seconds if labelling else 0)
+    epoch = len(loop.sampler) * warm * (work + dev * INFERENCE)
+    once = len(loop.sampler) * max(cold - warm, 0) * cached
     left = budget * (1 - _ENDING) - (time.perf_counter() - started) - once
-    return loop.dataset.group.on_main(lambda: min(max(int(left / epoch), 1), _MOST_EPOCHS))
+    return min(*loop.group.all_gather(max(int(left / epoch), 1)), _MOST_EPOCHS)
 
 
 def _seconds_a_step(
-    loop: TrainingLoop, trial: TrainingStep, limit: float, most: int
+    loop: TrainingLoop, trial: TrainingStep, limit: float, most: int, progress: Progress
 ) -> tuple[float, int]:
     """The mean, and the number of steps. The first wakes the workers, and counts only if alone."""
     loop.sampler.set_epoch(0)
     times = [time.perf_counter()]
-    loading = data_loader(loop.dataset, loop.sampler, loop.settings.workers, trial.lanes)
-    with loading as loader, cpu.lanes(trial.lanes) as each:
+    with data_loader(loop.dataset, loop.sampler, loop.settings.workers) as loader:
         for batch in islice(loader, most):
-            trial(batch, 0.5, each)
-            list(trial.read_losses())  # which waits for an accelerator
+            trial(batch, 0.5)
             times.append(time.perf_counter())
-            loop.progress("Timing a few steps", len(times) - 1, None)
-            is_over = len(times) > _FEWEST_STEPS and times[-1] - times[0] > limit
-            if loop.dataset.group.any(is_over):
+            progress("Timing a few steps", len(times) - 1, None)
+            if loop.group.any(len(times) > _FEWEST_STEPS and times[-1] - times[0] > limit):
                 break
     steps = len(times) - 1
-    loop.progress("Timing a few steps", steps, steps)
+    progress("Timing a few steps", steps, steps)
     return (times[-1] - times[steps > 1]) / max(steps - 1, 1), steps

@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 @cache
 def _control_group() -> Any:
-    """For all but gradients and losses, on the CPU.
+    """For all but gradients, on the CPU.
 
     So a checkpoint takes no GPU memory, asking whether to stop waits for no GPU, and a process may
     wait for another's download far longer than NCCL's ten minutes.
@@ -92,11 +92,13 @@ class ProcessGroup:
             distributed.all_reduce(mine)
         return mine
 
+    def sum(self, mine: Mapping[str, float]) -> dict[str, float]:
+        """Over the processes, by name. A process need not have every name."""
+        everyones = self.all_gather(mine)
+        return {name: sum(x.get(name, 0) for x in everyones) for own in everyones for name in own}
+
     def any(self, mine: bool) -> bool:
-        if self.size == 1:
-            return mine
-        distributed.all_reduce(count := torch.tensor(float(mine)), group=_control_group())
-        return bool(count)
+        return any(self.all_gather(mine))
 
     def replicate(self, network: nn.Module) -> nn.Module:
         """The network, with its gradients averaged over the processes."""

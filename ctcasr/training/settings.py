@@ -79,11 +79,10 @@ class TextSettings(Settings):
 class TrainSettings(Settings):
     PREFIX = "train."
 
-    epochs: int | None = setting(60, "passes over the data; null: enough for train.steps", above=0)
-    steps: int = setting(360, "so a small corpus gets many epochs, and a large one few", above=0)
-    minutes: float | None = setting(
-        None, "a time budget, which sets train.epochs unless you give that", above=0, at_most=1e6
-    )
+    # One length, in any of three units. See ``RunConfig``.
+    epochs: int | None = setting(60, "the run's length, in passes over the data", above=0)
+    steps: int = setting(360, "or in steps, which are rounded up to whole epochs", above=0)
+    minutes: float | None = setting(None, "or in minutes on this machine", above=0, at_most=1e6)
     auto_size: bool = setting(False, "fit the units, encoder and batches to the corpus")
     batch_seconds: float = setting(30.0, "the most audio in a step, padding included", above=0)
     max_seconds: float = setting(40.0, "longer training utterances are skipped", above=0)
@@ -102,7 +101,7 @@ class TrainSettings(Settings):
     clip: float = setting(1.0, "the gradient's largest norm; .inf: no clipping", above=0)
     average: float = share(0.05, "EMA of the weights, over this share of the steps so far")
     consistency: float = share(0.0, "CR-CTC's weight; above 0, each utterance is seen twice a step")
-    intermediate_ctc: float = share(0.0, "the weight of a CTC loss on the Conformer's middle layer")
+    intermediate_ctc: float = share(0.0, "the weight of a CTC loss on the encoder's middle layer")
     loss: str = setting(
         "ctc", "wildcard forgives missing and wrong words", choices=("ctc", "wildcard")
     )
@@ -159,9 +158,21 @@ class TrainSettings(Settings):
         at_most=256,
         resumable=True,
     )
-    cache_features: bool = setting(True, "compute features once, not each epoch", resumable=True)
-    cache: str | None = setting(None, "a folder to keep them in for other runs", resumable=True)
+    cache: str | None = setting(
+        None,
+        "a folder to keep features in for other runs; null: for this run; false: no cache",
+        resumable=True,
+    )
     tensorboard: bool = setting(False, "also log each epoch for TensorBoard", resumable=True)
+
+    @property
+    def caches(self) -> bool:
+        return str(self.cache).lower() != "false"
+
+    @property
+    def cache_folder(self) -> str | None:
+        """The user's own, in which the cache outlasts the run."""
+        return None if str(self.cache).lower() in ("true", "false") else self.cache
 
 
 @dataclass

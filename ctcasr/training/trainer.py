@@ -7,8 +7,8 @@ import logging
 import os
 import shlex
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,6 @@ from typing import Any
 
 import torch
 
-from ctcasr import storage
 from ctcasr.config import ConfigLoader, from_python
 from ctcasr.console import Console, reporting
 from ctcasr.corpora import Corpus, Utterance, read_corpus, read_demo_corpus
@@ -24,21 +23,22 @@ from ctcasr.corpora.identify.provenance import Provenance
 from ctcasr.corpora.listed import listed_corpus
 from ctcasr.devices import without_tf32
 from ctcasr.errors import InputError, require
-from ctcasr.recognition.tuned import load_tuned, warn_if_stale
 from ctcasr.recognizer import Recognizer
-from ctcasr.training.assembly import Assembly
+from ctcasr.training.assembly import Assembly, Extensions
 from ctcasr.training.data.dataset import Transform
 from ctcasr.training.data.examples import require_splits
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.loop import Callback
-from ctcasr.training.objective import Criterion
-from ctcasr.training.run.checkpoints import has_checkpoint
+from ctcasr.training.hooks import Callback
+from ctcasr.training.loop import Hook
+from ctcasr.training.objectives import Criterion
+from ctcasr.training.run.checkpoints import has_checkpoint, load_checkpoint
 from ctcasr.training.run.config import RunConfig, identify
-from ctcasr.training.run.ending import score, tune_run
+from ctcasr.training.run.ending import finish
 from ctcasr.training.run.folder import RunFolder
-from ctcasr.training.run.model_card import write_card
 from ctcasr.training.run.past import keep_past, past_of
 from ctcasr.training.settings import RunSettings
+from ctcasr.training.state import Record, TrainingState
+from ctcasr.training.step import Objective
 
 _log = logging.getLogger(__name__)
 _TORCHS_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"  # making an optimiser sets it, to its default
@@ -76,6 +76,8 @@ class Trainer:
     loss. It takes ``(T, N, C)``, ``(N, S)``, ``(N,)`` and ``(N,)``, and gives ``(N,)``.
     ``transform(waveform, sample_rate, rng)`` gives the waveform to learn from, for each training
     utterance in each epoch. ``rng`` is a NumPy ``Generator`` that repeats on resuming.
+    Each of ``objectives`` maps the network's output and the batch to named losses, which are added
+    to the CTC loss. Each of ``hooks`` is a ``Hook``, and is called around the steps and epochs.
     Each of ``callbacks`` is called with an epoch's row of metrics, and a true result ends the run.
     """
 
@@ -87,20 +89,26 @@ class Trainer:
         data: Mapping[str, Sequence[Utterance]] | None = None,
         criterion: Criterion | None = None,
         transform: Transform | None = None,
-        callbacks: Iterable[Callback] = (),
+        objectives: Iterable[Objective] = (),
+        hooks: Iterable[Hook] = (),
+        callbacks: Iterable[Callable[[Record], object]] = (),
     ) -> None:
         require(not isinstance(recipe, Mapping), "recipe", "a name or file. Give settings=")
-        require(not callable(callbacks), "callbacks", "a list of functions")
-        self._criterion, self._transform, self._callbacks = criterion, transform, list(callbacks)
-        given = {"criterion": criterion, "transform": transform}
-        functions = {name: each for name, each in given.items() if each is not None}
-        for name, each in [*functions.items(), *(("Each callback", x) for x in self._callbacks)]:
-            require(callable(each), name, "a function")
+        own = {
+            "criterion": _functions("criterion", [criterion] if criterion else [], "a function"),
+            "transform": _functions("transform", [transform] if transform else [], "a function"),
+            "objectives": _functions("objectives", objectives),
+            "hooks": list(hooks) if isinstance(hooks, Iterable) else [None],
+        }
+        are_hooks = all(isinstance(each, Hook) for each in own["hooks"])
+        require(are_hooks, "hooks", "a list of instances of ctcasr.Hook")
+        called = list(map(Callback, _functions("callbacks", callbacks)))
+        self._own = Extensions(criterion, transform, own["objectives"], own["hooks"], called)
 
         overrides = from_python({**({"recipe": recipe} if recipe else {}), **(settings or {})})
         composed = ConfigLoader(RunSettings, demo=data is None).compose(overrides)
         self._config = RunConfig.of(composed, composed.hydra.overrides.task)
-        self._config.python = {name: identify(each) for name, each in functions.items()}
+        self._config.python = {name: ", ".join(map(identify, x)) for name, x in own.items() if x}
         self._data, self._corpus = data or {}, None
         if data is not None:
             require("data.root" not in overrides, "data.root", "left out when data= is given")
@@ -113,8 +121,7 @@ class Trainer:
     def _of(cls, config: RunConfig) -> Trainer:
         """For the command, whose config Hydra has composed already."""
         trainer = cls.__new__(cls)
-        trainer._config, trainer._callbacks = config, []
-        trainer._corpus = trainer._criterion = trainer._transform = None
+        trainer._config, trainer._corpus, trainer._own = config, None, Extensions()
         return trainer
 
     def fit(self) -> Run:
@@ -122,44 +129,20 @@ class Trainer:
         with reporting() as console, ExitStack() as held:
             started, group = time.perf_counter(), ProcessGroup.join(self._config.settings.device)
             folder = RunFolder(group.on_main(lambda: self._config.out))  # which may hold the time
-            held.enter_context(
-                torch.random.fork_rng([group.device] * (group.device.type == "cuda"))
-            )
-            held.enter_context(torch.enable_grad())
-            if _TORCHS_VARIABLE not in os.environ:
-                held.callback(os.environ.pop, _TORCHS_VARIABLE, None)
+            held.enter_context(_torch_restored(group.device))
             console.muted = console.muted or not group.is_main
             corpus = self._read_corpus(console, group.on_main(lambda: self._past(folder)))
-            group.on_main(lambda: held.enter_context(folder.locked()))
-            config = group.on_main(lambda: self._settle(folder))
+            config, state = group.on_main(lambda: self._open(folder, held))
             if config.settings.train.precision == "float32":
                 held.enter_context(without_tf32())
-            functions = self._criterion, self._transform, self._callbacks
-            assembly = Assembly(corpus, folder, group, console, *functions)
-            loop, settings = assembly.build(config.settings, config.overrides, started)
+            assembly = Assembly(corpus, folder, group, console, self._own)
+            loop, settings = assembly.build(config.settings, config.overrides, started, state)
+            del state  # whose copies of the weights are no longer needed
             group.on_main(lambda: replace(config, settings=settings).save(folder.config))
             group.on_main(lambda: keep_past(folder, corpus.past))
-            best, examples = loop.run(), loop.dataset.examples
-            if loop.dataset.cache_file and settings.train.cache is None:
-                loop.dataset.cache_file.unlink(missing_ok=True)
-            if skipped := len(examples.skipped):
-                total = len(corpus.train) + len(corpus.dev)
-                total += len(loop.labeller.pool) if loop.labeller else 0
-                _log.warning(
-                    "Skipped %d of %d utterances. %s lists them.", skipped, total, folder.skipped
-                )
-            tuned = None
-            if lm := assembly.lm:
-                group.on_main(
-                    lambda: tune_run(best, lm, examples.dev, loop.scoring, folder, console)
-                )
-                tuned = group.on_main(lambda: load_tuned(folder.model))
-            group.on_main(lambda: warn_if_stale(folder.model))
-            results = score(best, tuned, corpus, loop.scoring, group, console)
-            group.on_main(lambda: storage.write_json(folder.results, results))
-            card = best, settings, corpus, loop.dataset, results
-            group.on_main(lambda: write_card(folder.model, *card))
-        return Run(folder.path, loop.history, results, str(group.device))
+            loop.run()
+            results = finish(assembly, loop, settings)
+        return Run(folder.path, loop.state.history, results, str(group.device))
 
     def _past(self, folder: RunFolder) -> Provenance:
         return past_of(folder, self._config.settings, resumes=has_checkpoint(folder.checkpoints))
@@ -179,14 +162,31 @@ class Trainer:
         require_splits(corpus)
         return corpus
 
-    def _settle(self, folder: RunFolder) -> RunConfig:
-        """The config to carry out: this one, or the one that the folder's run began with."""
+    def _open(self, folder: RunFolder, held: ExitStack) -> tuple[RunConfig, TrainingState | None]:
+        """Lock the folder. If it has a run, that goes on with the config that it began with."""
+        held.enter_context(folder.locked())
         if has_checkpoint(folder.checkpoints):
-            return self._config.resuming(folder.config)
+            return self._config.resuming(folder.config), load_checkpoint(folder.checkpoints)
         init = Path(self._config.settings.init or os.devnull).expanduser().resolve()
         if folder.results.exists() or init in (folder.path.resolve(), folder.model.resolve()):
             raise InputError(
                 f"A run would overwrite {folder.model}, which has no checkpoints to go on from. "
                 "Choose another out=."
             )
-        return self._config
+        return self._config, None
+
+
+def _functions(name: str, given: Any, rule: str = "a list of functions") -> list[Any]:
+    functions = list(given) if isinstance(given, Iterable) else [None]
+    require(all(map(callable, functions)), name, rule)
+    return functions
+
+
+@contextmanager
+def _torch_restored(device: torch.device) -> Iterator[None]:
+    """Training leaves torch's random generators, its grad mode and the environment as they were."""
+    with ExitStack() as undo, torch.enable_grad():
+        undo.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
+        if _TORCHS_VARIABLE not in os.environ:
+            undo.callback(os.environ.pop, _TORCHS_VARIABLE, None)
+        yield

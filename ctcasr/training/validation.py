@@ -1,11 +1,10 @@
-"""Greedy decoding of the dev split, which chooses the epoch whose weights are kept."""
+"""Greedy decoding of the dev split, which chooses the weights that are kept."""
 
 from __future__ import annotations
 
 import copy
-import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -16,93 +15,91 @@ from ctcasr.audio import Waveform
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs
-from ctcasr.models.network import Network
+from ctcasr.loss import ctc_loss
 from ctcasr.recognition import Decoder
-from ctcasr.recognition.inference import joined
-from ctcasr.training.data.dataset import TrainingDataset
+from ctcasr.recognition.inference import Segment, joined
 from ctcasr.training.data.feature_cache import FeatureCache
-from ctcasr.training.step import losses
+from ctcasr.training.loop import Hook, TrainingLoop
+from ctcasr.training.state import Record
 
-_log = logging.getLogger(__name__)
-
-
-def validate(
-    network: Network, dataset: TrainingDataset, scoring: Scoring
-) -> tuple[Results, float | None, list[str]]:
-    """What ``evaluate`` would find, the loss in nats a unit, and the ids that the loss leaves out.
-
-    Those have too many units for their frames, so their loss is infinite whatever the model.
-    """
-    dev = dataset.examples.dev
-    rows = dataset.group.sharded(partial(_recognise, network, dataset), dev)
-    texts, nats, labels = zip(*rows, strict=True)
-    impossible = [each.id for each, x in zip(dev, nats, strict=True) if x == math.inf]
-    total = sum(count for x, count in zip(nats, labels, strict=True) if x < math.inf)
-    loss = sum(x for x in nats if x < math.inf) / total if total else None
-    return Results(dev, texts, scoring), loss, impossible
+INFERENCE = 0.45  # of the time that learning from the same audio takes
 
 
-def _recognise(
-    network: Network, dataset: TrainingDataset, utterances: Sequence[Utterance]
-) -> list[tuple[str | None, float, int]]:
-    decoder, examples, unit_of, rows = (
-        Decoder(network.vocabulary),
-        dataset.examples,
-        dataset.unit_of,
-        [],
-    )
+class Validation(Hook):
+    """Scores ``loop.average`` after each epoch, and ``every`` so many steps if that is given."""
 
-    def read(utterance: Utterance, sample_rate: int) -> Waveform | None:
-        try:
-            return cache.waveform(utterance) if dataset.cache_file else utterance.read(sample_rate)
-        except InputError as error:
-            examples.skipped.add(utterance.id, error)
-            return None
+    results: Results  # the latest
+    impossible: list[str]  # ids with too many units for their frames, which the loss leaves out
 
-    with closing(FeatureCache(dataset.cache_file, network.front)) as cache:
-        if dataset.cache_file and network.front.is_pretrained:
-            network = _through(cache, network)
-        for each, segments in zip(
-            utterances, model_outputs(network, utterances, read=read), strict=True
-        ):
-            [text], loss, target = decode_outputs([segments], decoder), 0.0, []
-            if segments:
-                target = [unit_of[unit] for unit in examples.tokenizer(each) if unit in unit_of]
-                log_probs = torch.from_numpy(joined(segments, network.vocabulary).log_probs)
-                loss = losses(log_probs[:, None], torch.tensor([len(log_probs)]), [target]).item()
-            rows.append((text, loss, len(target)))
+    def __init__(self, scoring: Scoring, every: int | None) -> None:
+        self._scoring, self._every = scoring, every
+
+    def before_step(self, loop: TrainingLoop) -> None:
+        """Not after a step, as a run that has been asked to stop would have to wait for it."""
+        state = loop.state
+        is_done = any(each["step"] == state.steps for each in state.validations[-1:])
+        if self._every and state.steps % self._every == 0 and state.epoch.batches and not is_done:
+            epoch = len(state.history) + state.epoch.batches / loop.batches
+            state.validations.append({"epoch": round(epoch, 4), "step": state.steps})
+            self._validate(loop, state.validations[-1])
+
+    def after_epoch(self, loop: TrainingLoop) -> None:
+        self._validate(loop, loop.state.history[-1])
+
+    def _validate(self, loop: TrainingLoop, record: Record) -> None:
+        dev = loop.dataset.examples.dev
+        rows = loop.group.sharded(partial(_recognise, loop), dev)
+        texts, nats, labels = zip(*rows, strict=True)
+        self.results = Results(dev, texts, self._scoring)
+        self.impossible = [each.id for each, x in zip(dev, nats, strict=True) if x == math.inf]
+        total = sum(count for x, count in zip(nats, labels, strict=True) if x < math.inf)
+        record["dev_loss"] = sum(x for x in nats if x < math.inf) / total if total else None
+        rates = self.results.rates()
+        record |= {f"dev_{name}": rates[name] for name in ("wer", "cer", "per") if name in rates}
+        if loop.state.best is record:
+            weights = loop.average.state_dict().items()
+            loop.state.best_weights = {name: each.to("cpu", copy=True) for name, each in weights}
+
+
+def _recognise(loop: TrainingLoop, dev: Sequence[Utterance]) -> list[tuple[str | None, float, int]]:
+    decoder, rows = Decoder(loop.average.vocabulary), []
+    for each, segments in zip(dev, cached_outputs(loop, dev), strict=True):
+        [text] = decode_outputs([segments], decoder)
+        rows.append((text, *transcript_loss(loop, each, segments)))
     return rows
 
 
-def _through(cache: FeatureCache, network: Network) -> Network:
-    """The same weights, under a front end that computes each chunk's energies only once."""
-    front: Any = copy.copy(network.front)
-    front.energies = cache.energies
-    cached = copy.copy(network)
-    cached.front = front
-    return cached
+def transcript_loss(
+    loop: TrainingLoop, utterance: Utterance, segments: Sequence[Segment]
+) -> tuple[float, int]:
+    """CTC's loss in nats, and the number of labels. Units that the model lacks are left out."""
+    if not segments:
+        return 0.0, 0
+    vocabulary, unit_of = loop.average.vocabulary, loop.dataset.unit_of
+    labels = [unit_of[x] for x in loop.dataset.examples.tokenizer(utterance) if x in unit_of]
+    log_probs = torch.from_numpy(joined(segments, vocabulary).log_probs)
+    target, sizes = torch.tensor(labels, dtype=torch.int64), ([len(log_probs)], [len(labels)])
+    return ctc_loss(log_probs, target, *sizes, vocabulary.blank, "sum").item(), len(labels)
 
 
-def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The one with the fewest dev errors, and of those the lowest dev loss.
+def cached_outputs(
+    loop: TrainingLoop, utterances: Sequence[Utterance], *, keep_audio: bool = True
+) -> Iterator[list[Segment]]:
+    """``model_outputs`` of ``loop.average``, as ``Recognizer`` would have them.
 
-    A model that has begun to spell can make over 100% word errors, more than a mute one does.
-    So word error rates above 90% count as equal, and the character error rate decides.
+    A pretrained front end's features are cached, and with ``keep_audio`` the decoded audio too.
     """
-    return min(
-        history,
-        key=lambda x: (
-            min(x.get("dev_wer", 0), 90),
-            x.get("dev_cer", x.get("dev_per")),
-            x["dev_loss"] or math.inf,
-        ),
-    )
+    network, dataset = copy.copy(loop.average), loop.dataset
 
+    def read(utterance: Utterance, sample_rate: int) -> Waveform | None:
+        try:
+            return cache.waveform(utterance) if keep_audio else utterance.read(sample_rate)
+        except InputError as error:
+            dataset.examples.skipped.add(utterance.id, error)
+            return None
 
-def show_examples(results: Results, count: int) -> None:
-    """Log a few hypotheses, of the same utterances each time."""
-    count = min(count, len(results.utterances))
-    for place in range(count):
-        index = (2 * place + 1) * len(results.utterances) // (2 * count)
-        _log.info("    said:  %s", " ".join(results.references[index]))
-        _log.info("    heard: %s", " ".join(results.hypotheses[index]))
+    with closing(FeatureCache(dataset.cache_file, network.front)) as cache:
+        if dataset.cache_file and dataset.front.is_pretrained:
+            front: Any = copy.copy(network.front)
+            front.energies, network.front = cache.energies, front
+        yield from model_outputs(network, utterances, read=read)

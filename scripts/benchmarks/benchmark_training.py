@@ -5,7 +5,7 @@
 The plain loops have the same model and batches, with bidirectional=True, torch's loss, float32 and
 fused AdamW, and are handed their batches ready-made. One is padded, which lets the padding leak
 in, and one is packed. The trainer's time includes loading and augmenting, from a full cache.
-With --without, the trainer is instead set beside itself with each of ctcasr.cpu's parts off.
+With --without, the trainer is instead set beside itself with each of its aids to speed off.
 With --beside 'SETTING=VALUE ...', it is set beside itself with those settings too.
 
 Each contender has a process of its own. They take short turns in random order, and a ratio is the
@@ -36,9 +36,11 @@ from ctcasr.models.encoders import bilstm
 from ctcasr.models.network import Network
 from ctcasr.progress import silent
 from ctcasr.training.assembly import Assembly
-from ctcasr.training.data.dataset import Batch
+from ctcasr.training.data.dataset import UnpaddedBatch
 from ctcasr.training.data.loading import data_loader
 from ctcasr.training.distributed import ProcessGroup
+from ctcasr.training.hooks import MovingAverage
+from ctcasr.training.loop import TrainingLoop
 from ctcasr.training.run.folder import RunFolder
 
 MINUTES = 20  # of the corpus that are used
@@ -52,10 +54,7 @@ PEERS = {
 SWITCHES = {
     "ctcasr": {},
     "ctcasr again": {},
-    "without lanes": {},
     "without the LSTM kernel": {},
-    "without Linear": {},
-    "without Dropout": {},
     "without Muon's blocks": {"train.muon_rows": 0},
     "without the limits on kernel caches": {},
 }
@@ -64,14 +63,8 @@ SWITCHES = {
 def switch_off(name: str) -> None:
     if "caches" not in name:
         limit_kernel_caches()
-    if "lanes" in name:
-        bilstm.BiLSTM._runs_in_lanes = False
     if "LSTM" in name:
         cpu.fused_bilstm = lambda *_: None
-    if "Linear" in name:
-        cpu.linear.made_by_amd = lambda: False
-    if "Dropout" in name:
-        cpu.Dropout.forward = nn.Dropout.forward
 
 
 class PlainLayer(nn.Module):
@@ -92,15 +85,27 @@ def plain_step(network: Network, packed: bool) -> Callable[..., None]:
     network.encoder.layers = nn.ModuleList(PlainLayer(x, packed) for x in network.encoder.layers)
     optimizer = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)
 
-    def step(batch: Batch, *_: Any) -> None:
-        log_probs, frames, _ = network(*network.pad([views[0] for views in batch.views]))
-        targets = torch.tensor([unit for target in batch.targets for unit in target])
-        sizes = torch.tensor(list(map(len, batch.targets)))
+    def step(batch: UnpaddedBatch) -> None:
+        log_probs, frames, _ = network(*network.pad([row.views[0] for row in batch.rows]))
+        targets = torch.tensor([unit for row in batch.rows for unit in row.target])
+        sizes = torch.tensor([len(row.target) for row in batch.rows])
         optimizer.zero_grad()
         blank = network.vocabulary.blank
         nn.functional.ctc_loss(log_probs, targets, frames, sizes, blank).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.step()
+
+    return step
+
+
+def own_step(loop: TrainingLoop) -> Callable[..., None]:
+    """With the one hook that does much work in each step."""
+    average = MovingAverage(loop.settings.average)
+
+    def step(batch: UnpaddedBatch) -> None:
+        loop.step(batch, 0.3)
+        loop.state.steps += 1
+        average.after_step(loop)
 
     return step
 
@@ -113,30 +118,25 @@ def contend(name: str, options: argparse.Namespace, settings: dict, pipe: Connec
     data = {"train": corpus.train[:: max(round(seconds / 60 / MINUTES), 1)], "dev": corpus.dev[:1]}
     trainer, group = Trainer(options.recipe, settings, data=data), ProcessGroup(torch.device("cpu"))
     run = trainer._config.settings
-    assembly = Assembly(
-        trainer._corpus, RunFolder(Path(run.train.cache)), group, silent, None, None, ()
-    )
-    loop, _ = assembly.build(run, (), time.perf_counter())
+    loop, _ = Assembly(trainer._corpus, RunFolder(Path(run.train.cache)), group, silent).build(run)
     loop.sampler.set_epoch(0)
     for plan in loop.sampler:
         loop.dataset[plan]  # which fills the cache
     plain = name.startswith("plain")
-    step = plain_step(loop.step._network, "packed" in name) if plain else loop.step
-    lanes = 1 if plain else loop.step.lanes
+    step = plain_step(loop.network, "packed" in name) if plain else own_step(loop)
     held, workers = ExitStack(), 0 if plain else run.train.workers
-    loader = held.enter_context(data_loader(loop.dataset, loop.sampler, workers, lanes))
+    loader = held.enter_context(data_loader(loop.dataset, loop.sampler, workers))
     pipe.send(None)
     while (turn := pipe.recv()) is not None:
         loop.sampler.set_epoch(turn, -options.batches)
         batches = list(loader) if plain else loader
         frames, waited = 0, 0.0
         started = ended = time.perf_counter()
-        with cpu.lanes(lanes) as each:
-            for batch in batches:
-                waited += time.perf_counter() - ended
-                step(batch, 0.3, each)
-                frames += sum(len(views[0]) for views in batch.views)
-                ended = time.perf_counter()
+        for batch in batches:
+            waited += time.perf_counter() - ended
+            step(batch)
+            frames += sum(len(row.views[0]) for row in batch.rows)
+            ended = time.perf_counter()
         spent = ended - started
         pipe.send((frames * loop.dataset.front.frame_seconds / spent, waited / spent))
     held.close()

@@ -55,11 +55,11 @@ def write_manifest(path: Path, files: list[Utterance], words: list[str], rows: i
 
 def worker_speed(root: Path, out: Path) -> float:
     """Times real time, with the recipe's augmentation and no cache."""
-    settings = {"data.root": root, "train.cache_features": False, "data.dev_fraction": 0.01}
+    settings = {"data.root": root, "train.cache": False, "data.dev_fraction": 0.01}
     trainer, group = Trainer("mini_librispeech", settings), ProcessGroup(torch.device("cpu"))
     corpus = load_corpus(root, dev_fraction=0.01)
-    assembly = Assembly(corpus, RunFolder(out), group, silent, None, None, ())
-    loop = assembly.build(trainer._config.settings, (), 0)[0]
+    assembly = Assembly(corpus, RunFolder(out), group, silent)
+    loop = assembly.build(trainer._config.settings)[0]
     loop.sampler.set_epoch(0)
     started = time.process_time()
     for plan in loop.sampler:

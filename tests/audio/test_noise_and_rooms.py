@@ -89,7 +89,7 @@ def test_simulated_rooms_ring_for_as_long_as_they_were_meant_to():
 def test_scenes_come_in_the_shares_asked_for(tmp_path):
     soundfile.write(tmp_path / "room.wav", [0.5], RATE)
     settings = AugmentSettings(
-        noise=0.4, noise_snr_db=[3, 7], noise_alone=0, noise_babble=0.5, rooms_root=str(tmp_path)
+        noise=0.4, noise_snr_db=[3, 7], noise_alone=0, rooms_root=str(tmp_path)
     )
     environment, rng = Environment(settings, RATE), np.random.default_rng(0)
     scenes = [environment.draw(rng) for _ in range(3000)]
@@ -97,4 +97,4 @@ def test_scenes_come_in_the_shares_asked_for(tmp_path):
     assert len(ratios) / 3000 == pytest.approx(0.4, abs=0.03)
     assert 3 <= min(ratios) < 3.1 < 6.9 < max(ratios) <= 7
     assert np.mean([each.room is not None for each in scenes]) == pytest.approx(0.3, abs=0.03)
-    assert np.mean([each.voices > 0 for each in scenes]) == pytest.approx(0.2, abs=0.03)
+    assert np.mean([each.voices > 0 for each in scenes]) == pytest.approx(0.04, abs=0.01)

@@ -17,7 +17,6 @@ from ctcasr import InputError, Recognizer, load_corpus
 from ctcasr.recognition import Transcript, Word
 from ctcasr.recognition.writers.formats import Transcribed
 from ctcasr.recognition.writers.sheets import sheet, sheet_rows
-from ctcasr.training.run import forecast
 
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")
 
@@ -289,42 +288,6 @@ def test_a_decoder_that_was_tuned_for_other_weights_says_so(tiny_run, corpus, ve
     assert stale.stdout == done(*scoring, "decoder=greedy").stdout
     done(*tuning)
     assert "tune` again" not in done(*scoring).stderr
-
-
-def test_training_says_early_how_long_it_will_take(monkeypatch, caplog):
-    """The first epoch takes 1000 seconds, and the nine others 100 each."""
-    caplog.set_level("INFO")
-    monkeypatch.setattr(forecast.time, "monotonic", lambda: now)
-    now = 0
-    ahead = forecast.Forecast(10, 0)
-    for now, epochs in [(10, 0.01), (30, 0.03), (500, 0.5), (1000, 1), (1100, 2), (1200, 3)]:  # noqa: B007
-        ahead.update(epochs)
-    assert [message.partition("takes ")[2] for message in caplog.messages] == [
-        "2.8 hours in all, and ends in 2.8 hours.",
-        "32 minutes in all, and ends in 13 minutes.",
-    ]
-
-
-def test_the_forecast_counts_the_filling_of_the_cache_once(monkeypatch, caplog):
-    """Ten epochs have ten steps of 3 s, and each batch first takes 30 s to make."""
-    caplog.set_level("INFO")
-    clock = [0]
-    monkeypatch.setattr(forecast.time, "monotonic", lambda: clock[0])
-
-    def batches():
-        for number in range(10):
-            clock[0] += 30
-            yield number
-
-    ahead = forecast.Forecast(10, 0)
-    for number in ahead.filling_cache(batches()):
-        clock[0] += 3
-        ahead.update((number + 1) / 10)
-    clock[0] += 30
-    ahead.update(2)
-    assert caplog.messages == [
-        "At this pace, training takes 10 minutes in all, and ends in 9 minutes."
-    ]
 
 
 def test_a_language_model_never_learns_the_dev_or_test_sentences(tiny_run, corpus):

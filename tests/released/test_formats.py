@@ -15,9 +15,9 @@ import soundfile
 import yaml
 from commands import ctcasr
 from safetensors.numpy import load_file
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ctcasr import Recognizer, Utterance
-from ctcasr.training.step import TrainingStep
 
 RUNS = sorted(Path(__file__).parent.glob("format-1"))
 
@@ -58,11 +58,7 @@ def test_a_run_stopped_mid_epoch_goes_on_as_its_release_would_have(tmp_path, mon
     then = json.loads((source / "then.json").read_bytes())
     monkeypatch.chdir(tmp_path)
     run = shutil.copytree(source, Path(then["folder"]))
-    with monkeypatch.context() as patch:
-        step = TrainingStep.__call__
-        patch.setattr(
-            TrainingStep, "__call__", lambda *x: (step(*x), signal.raise_signal(signal.SIGINT))
-        )
+    with register_optimizer_step_post_hook(lambda *_: signal.raise_signal(signal.SIGINT)):
         assert "after 0 epochs and 5 steps" in ctcasr(*then["command"]).stderr
     assert "after 0 epochs and 6 steps" in ctcasr(*then["command"]).stderr
     ended = json.loads((run / "metrics.jsonl").read_bytes())

@@ -15,9 +15,10 @@ from unittest import mock
 
 import pytest
 import torch
-from commands import TINY, TINY_SETTINGS, ctcasr
+from commands import TINY, ctcasr
+from hooks import on
 
-from ctcasr import InputError, Trainer, devices
+from ctcasr import InputError, devices
 from ctcasr.training.distributed import ProcessGroup
 
 
@@ -65,20 +66,34 @@ def test_several_processes_never_pick_mps(gpus, monkeypatch):
     assert devices.choose_device("auto", gpu=0, may_be_mps=False).type == "cpu"
 
 
-def test_float32_has_no_tf32_and_adamw_gets_gradients_like_its_weights(small_manifest, tmp_path):
-    seen, update = [], torch.optim.AdamW.step
+def test_float32_has_no_tf32_and_adamw_gets_gradients_like_its_weights(fit):
+    seen = set()
 
-    def checked(self):
-        own = [x for group in self.param_groups for x in group["params"]]
-        alike = all(x.grad.stride() == x.stride() for x in own)
-        seen.append((torch.backends.cudnn.allow_tf32, alike))
-        return update(self)
+    def reorder(loop):
+        for weight in loop.network.parameters():
+            weight.grad = weight.grad.transpose(0, -1).contiguous().transpose(0, -1)
 
-    settings = {"data.root": small_manifest, "out": tmp_path, "train.precision": "float32"}
-    with mock.patch.object(torch.optim.AdamW, "step", checked):
-        Trainer(settings=TINY_SETTINGS | settings | {"train.optimizer": "adamw"}).fit()
-    assert {*seen} == {(False, True)}
+    def check(loop):
+        alike = all(x.grad.stride() == x.stride() for x in loop.network.parameters())
+        seen.add((torch.backends.cudnn.allow_tf32, alike))
+
+    settings = {"train.precision": "float32", "train.optimizer": "adamw", "train.epochs": 1}
+    fit(settings, hooks=[on(before_update=reorder, after_step=check)])
+    assert seen == {(False, True)}
     assert torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.skipif(not hasattr(torch.backends.cudnn, "conv"), reason="needs fp32_precision")
+@pytest.mark.parametrize("before", [("tf32", "tf32"), ("ieee", "tf32"), ("ieee", "ieee")])
+def test_tf32_is_switched_off_and_back_whichever_flags_a_program_uses(before):
+    convolutions, lstms = torch.backends.cudnn.conv, torch.backends.cudnn.rnn
+    try:
+        convolutions.fp32_precision, lstms.fp32_precision = before
+        with devices.without_tf32():
+            assert convolutions.fp32_precision == lstms.fp32_precision == "ieee"
+        assert (convolutions.fp32_precision, lstms.fp32_precision) == before
+    finally:
+        torch.backends.cudnn.allow_tf32 = True
 
 
 def test_a_file_system_without_locks(small_manifest, tmp_path, monkeypatch):
@@ -93,7 +108,7 @@ def test_a_file_system_without_locks(small_manifest, tmp_path, monkeypatch):
 def test_the_slurm_script_saves_requeues_and_goes_on(small_manifest, tmp_path):
     """Two processes meet the time limit, are pre-empted, and then finish."""
     stand_ins = {
-        "srun": f'echo $$ > {tmp_path}/step; exec "$@"',
+        "srun": f'echo $$ > {tmp_path}/step; [ "$1" = --cpus-per-task=7 ] && shift && exec "$@"',
         "scancel": f"kill -TERM $(cat {tmp_path}/step)",
         "scontrol": f'[ "$1" = show ] && echo 127.0.0.1 || echo "$@" >> {tmp_path}/requeued',
         "torchrun": f'exec {sys.executable} -m torch.distributed.run --local-addr=127.0.0.1 "$@"',
@@ -103,7 +118,7 @@ def test_the_slurm_script_saves_requeues_and_goes_on(small_manifest, tmp_path):
         (tmp_path / name).chmod(0o755)
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     job = os.getpid() % 10000
-    slurm = {"JOB_ID": job, "JOB_NODELIST": "a", "NNODES": 1, "GPUS_ON_NODE": 2}
+    slurm = {"JOB_ID": job, "JOB_NODELIST": "a", "NNODES": 1, "GPUS_ON_NODE": 2, "CPUS_PER_TASK": 7}
     environment = os.environ | {f"SLURM_{key}": str(x) for key, x in slurm.items()}
     environment |= {"PATH": f"{tmp_path}:{os.environ['PATH']}", "GLOO_SOCKET_IFNAME": loopback}
     script, metrics = (

@@ -12,15 +12,16 @@ from commands import TINY, ctcasr
 # Dropout's masks depend on a pass's shape. Adam's moments show a gradient's scale unless clipped.
 EXACT = (*TINY, "encoder.dropout=0", "train.clip=1e9", "train.batch_seconds=7")
 EXACT += ("train.precision=float32", "augment.join=0.5", "augment.babble=0.5")
+EXACT += ("train.prior_scale=0.1", "train.consistency=0.1")
 
 
 def outcome(run):
     state = torch.load(max(run.glob("checkpoints/*")), weights_only=True)
-    muon, adam = (each["state"] for each in state["learner"]["optimizers"])
+    muon, adam = (each["state"] for each in state["optimizers"])
     moments = {place: each["momentum"] for place, each in muon.items()}
     moments |= {f"adam {place}": each["exp_avg"] for place, each in adam.items()}
     losses = [[epoch["loss"], epoch["dev_loss"]] for epoch in state["history"]]
-    return state["learner"]["network"], moments, torch.tensor(losses)
+    return state["network"], moments, torch.tensor(losses)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,6 @@ def test_two_nodes_make_the_same_updates_as_one_process(alone, small_manifest, t
     assert results[0] == results[1]
 
 
-@pytest.mark.slow
 def test_accumulating_makes_the_same_updates(alone, small_manifest, tmp_path):
     ctcasr("train", f"data.root={small_manifest}", f"out={tmp_path}", *EXACT, "train.accumulate=5")
     torch.testing.assert_close(outcome(tmp_path), outcome(alone), atol=2e-4, rtol=1e-3)

@@ -1,8 +1,6 @@
 """Shards, stated durations, validation within an epoch, and giving up on a damaged corpus."""
 
 import json
-import os
-import signal
 from collections import defaultdict
 from pathlib import Path
 
@@ -10,14 +8,15 @@ import numpy as np
 import pytest
 import torch
 from commands import TINY, ctcasr, weights
+from hooks import interrupt, on
 
 from ctcasr import Utterance, load_corpus
+from ctcasr.audio.augment import environment
 from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.features import LogMel
 from ctcasr.audio.io import shards
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 from ctcasr.corpora import listing
-from ctcasr.training import step
 from ctcasr.training.data import durations
 from ctcasr.training.data.examples import ExampleList
 from ctcasr.training.data.sampler import Readers
@@ -83,53 +82,43 @@ def sharded(small_manifest, tmp_path):
             audio[1]["bytes"] = b"spoilt"
         table = pyarrow.table({"audio": audio, "text": [x.text for x in split]})
         parquet.write_table(table, folder / f"{name}.parquet", row_group_size=3)
-    return f"data.root={folder}", *TINY, "train.buffer_minutes=0.3", "train.cache_features=false"
+    return {"data.root": folder, "train.buffer_minutes": 0.3, "train.cache": False}
 
 
-def test_shards_are_read_once_an_epoch_and_a_bad_row_is_named(sharded, tmp_path, monkeypatch):
+def test_shards_are_read_once_an_epoch_and_a_bad_row_is_named(fit, sharded, monkeypatch, caplog):
     reads, read = [], shards.read_row_group
     monkeypatch.setattr(shards, "read_row_group", lambda *a: reads.append(a[0]) or read(*a))
-    noise = "augment.noise=0.5", "augment.noise_babble=1", "augment.babble=1"
-    finished = ctcasr("train", *sharded, *noise, f"out={tmp_path}/run", "train.workers=0")
-    assert finished.status == 0
-    assert "train-0001.parquet (row 1 of group 0) is corrupt" in finished.stderr
+    monkeypatch.setattr(environment, "_BABBLE", 1)
+    fit(sharded | {"augment.noise": 0.5, "augment.babble": 1, "train.workers": 0})
+    assert "train-0001.parquet (row 1 of group 0) is corrupt" in caplog.text
     assert 9 < sum("train-" in Path(x).name for x in reads) <= 9 * 3  # for headers, and two epochs
 
 
 @pytest.mark.slow
-def test_a_run_on_shards_resumes_exactly_within_an_epoch(sharded, tmp_path):
-    settings = *sharded, "train.workers=2", "train.validate_steps=4"
-    assert ctcasr("train", *settings, f"out={tmp_path}/whole").status == 0
-    learn = step.TrainingStep.__call__
-
-    def interrupted(self, batch, done, each):
-        learn(self, batch, done, each)
-        if done > 0.65:
-            os.kill(os.getpid(), signal.SIGINT)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(step.TrainingStep, "__call__", interrupted)
-        assert ctcasr("train", *settings, f"out={tmp_path}/cut").status == 130
-    assert ctcasr("train", *settings, "train.workers=0", f"out={tmp_path}/cut").status == 0
+def test_a_run_on_shards_resumes_exactly_within_an_epoch(fit, sharded, tmp_path):
+    """It is stopped just as a validation is due."""
+    settings = sharded | {"train.workers": 2, "train.validate_steps": 4}
+    first, last = (row["step"] for row in fit(settings, "whole").history)
+    assert first < 16 < last
+    with pytest.raises(KeyboardInterrupt):
+        fit(settings, "cut", hooks=[interrupt(16)])
+    fit(settings | {"train.workers": 0}, "cut")
     assert weights(tmp_path / "cut") == weights(tmp_path / "whole")
     assert len({(tmp_path / x / "validations.jsonl").read_text() for x in ("cut", "whole")}) == 1
 
 
-def test_the_best_weights_may_be_from_within_an_epoch(small_manifest, tmp_path, monkeypatch):
-    learn = step.TrainingStep.__call__
+def test_the_best_weights_may_be_from_within_an_epoch(fit, caplog):
+    def spoil(loop):
+        loop.average.output.bias.data[0] += 50 * (loop.state.steps > 4)
 
-    def spoiling(self, *arguments):
-        learn(self, *arguments)
-        self.average.output.bias.data[0] += 50 * (self.steps > 4)
-
-    monkeypatch.setattr(step.TrainingStep, "__call__", spoiling)
-    data = f"data.root={small_manifest}"
-    finished = ctcasr("train", data, *TINY, "train.validate_steps=2", f"out={tmp_path}")
-    rows = list(map(json.loads, (tmp_path / "validations.jsonl").read_text().splitlines()))
-    assert [row["step"] for row in rows[:2]] == [2, 4]
+    caplog.set_level("INFO")
+    run = fit({"train.validate_steps": 2, "train.epochs": 1}, hooks=[on(after_step=spoil)])
+    rows = list(map(json.loads, (run.folder / "validations.jsonl").read_text().splitlines()))
+    assert [row["step"] for row in rows] == [2, 4, 6, 8]
     best = min(rows[:2], key=lambda row: (row["dev_cer"], row["dev_loss"]))
-    assert f"Kept the weights of step {best['step']}" in finished.stderr
-    assert json.loads((tmp_path / "results.json").read_text())["dev"]["cer"] == best["dev_cer"]
+    assert f"Step 2: dev loss {rows[0]['dev_loss']:.3f}" in caplog.text
+    assert f"Kept the weights of step {best['step']}" in caplog.text
+    assert run.results["dev"]["cer"] == best["dev_cer"] != run.history[0]["dev_cer"]
 
 
 @pytest.fixture

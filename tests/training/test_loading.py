@@ -9,7 +9,7 @@ import soundfile
 import torch
 from commands import run_config
 
-from ctcasr import Utterance
+from ctcasr import Utterance, ctc_loss
 from ctcasr.audio.augment.augmentation import Augmenter, Timing
 from ctcasr.audio.features import LogMel
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
@@ -20,7 +20,6 @@ from ctcasr.training.data.feature_cache import FeatureCache
 from ctcasr.training.data.sampler import BatchPlan, BucketingSampler
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.initial_model import initial_model, with_units
-from ctcasr.training.step import losses
 
 CHARS = Tokenizer("chars", Normalizer())
 FRONT = LogMel(FeatureSettings())
@@ -55,7 +54,7 @@ def test_batch_seconds_bounds_the_padded_audio_after_augmentation(tmp_path, chan
         sampler.set_epoch(epoch, **options)
         batches = [dataset[plan] for plan in sampler]
         assert sorted(int(id_) for batch in batches for id_ in batch.ids) == list(range(40))
-        return [len(x.views) * max(len(view) for (view,) in x.views) for x in batches]
+        return [len(x.rows) * max(len(row.views[0]) for row in x.rows) for x in batches]
 
     assert 700 < max(size for epoch in range(3) for size in sizes(epoch)) <= 800
     assert max(size for epoch in range(3) for size in sizes(epoch, bounded=False)) > 800
@@ -81,15 +80,20 @@ def test_joined_pairs_keep_their_words_and_fit_their_frames(tmp_path, stride):
     )
     for seed in range(20):
         batch = dataset[BatchPlan([*range(5)], Timing(0.9, 0, True), [*range(seed, seed + 6)])]
-        spelt = ["".join(" ab"[unit] for unit in target) for target in batch.targets]
+        spelt = ["".join(" ab"[unit] for unit in row.target) for row in batch.rows]
         assert spelt == ["a b b a", "aa b b", "ab ba"]
-        outputs = network(*network.pad([view for (view,) in batch.views]))[:2]
-        assert losses(*outputs, batch.targets).isfinite().all()
+        for [view], target in batch.rows:
+            log_probs, lengths, _ = network(*network.pad([view]))
+            assert ctc_loss(log_probs, torch.tensor([target]), lengths, [len(target)], 3).isfinite()
 
 
 def test_the_cache_is_used_until_a_file_or_setting_changes(tmp_path, monkeypatch):
     def features(**changes):
-        return replace(dataset, **changes)[BatchPlan([0], Timing(1, 0, False), [0, 0])].views[0][0]
+        return (
+            replace(dataset, **changes)[BatchPlan([0], Timing(1, 0, False), [0, 0])]
+            .rows[0]
+            .views[0]
+        )
 
     reads, read = [], Utterance.read
     monkeypatch.setattr(Utterance, "read", lambda *a, **k: reads.append(1) or read(*a, **k))

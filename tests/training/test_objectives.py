@@ -1,26 +1,18 @@
 """The wildcard loss and label priors in training, and the ranking of doubtful transcripts."""
 
+import json
 import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from commands import TINY_SETTINGS, ctcasr, weights, write_manifest
+from commands import ctcasr, weights, write_manifest
 
 from ctcasr import InputError, Trainer, ctc_loss, wildcard_ctc_loss
 from ctcasr.models import load_model
 from ctcasr.recognition.alignment import aligner
-from ctcasr.training import objective
-
-
-@pytest.fixture
-def fit(small_manifest, tmp_path):
-    def fit(settings, out="run", **arguments):
-        places = {"data.root": small_manifest, "out": tmp_path / out}
-        return Trainer(settings=TINY_SETTINGS | places | settings, **arguments).fit()
-
-    return fit
+from ctcasr.training import objectives
 
 
 def test_the_penalties_ease_to_those_given(fit, monkeypatch):
@@ -30,7 +22,7 @@ def test_the_penalties_ease_to_those_given(fit, monkeypatch):
         seen.append(options)
         return wildcard_ctc_loss(*batch, **options)
 
-    monkeypatch.setattr(objective, "wildcard_ctc_loss", watched)
+    monkeypatch.setattr(objectives, "wildcard_ctc_loss", watched)
     run = fit({"train.loss": "wildcard", "train.insertion_penalty": 2, "train.easing": 0.5})
     penalties = [each["insertion_penalty"] for each in seen]
     assert penalties == sorted(penalties, reverse=True)
@@ -39,10 +31,11 @@ def test_the_penalties_ease_to_those_given(fit, monkeypatch):
     assert {load_model(run.folder).vocabulary.tokens[x["word_boundary"]] for x in seen} == {" "}
 
 
-def test_infinite_penalties_learn_what_plain_ctc_does(fit):
+def test_infinite_penalties_learn_what_plain_ctc_does(fit, tiny_run):
     never = {"train.insertion_penalty": math.inf, "train.substitution_penalty": math.inf}
-    runs = fit({"train.loss": "wildcard"} | never), fit({}, "plain")
-    assert runs[0].history[-1]["loss"] == pytest.approx(runs[1].history[-1]["loss"], rel=1e-2)
+    plain = json.loads((tiny_run / "metrics.jsonl").read_text().splitlines()[-1])
+    run = fit({"train.loss": "wildcard"} | never)
+    assert run.history[-1]["loss"] == pytest.approx(plain["loss"], rel=1e-2)
 
 
 def test_a_criterion_of_ones_own_is_not_silently_replaced(fit):
@@ -53,7 +46,7 @@ def test_a_criterion_of_ones_own_is_not_silently_replaced(fit):
 def test_priors_follow_the_outputs_and_go_with_the_model(
     fit, small_manifest, demo_corpus, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(objective, "_PRIOR_STEPS", 1)
+    monkeypatch.setattr(objectives, "_PRIOR_STEPS", 1)
     run, said = fit({"train.prior_scale": 0.5, "train.average": 0}), demo_corpus.train[0]
     model = load_model(run.folder)
     [log_probs] = model.log_probs([said.read(16000)])

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import soundfile
 import yaml
-from commands import TINY, ctcasr, run_config, weights, write_manifest
+from commands import TINY, ctcasr, run_config, weights
+from hooks import on
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ctcasr import NgramModel, Recognizer, Utterance, load_corpus
 from ctcasr.text import Normalizer
-from ctcasr.training import loop, step
 from ctcasr.training.sizing import sizes_for
 
 SMALL = [each for each in TINY if "epochs" not in each]
@@ -66,14 +67,12 @@ def test_a_closed_vocabulary_is_learnt_as_words_and_given_settings_stay(tmp_path
 @pytest.mark.slow
 def test_the_epochs_fit_the_budget_and_the_same_number_repeats_the_run(train, tmp_path):
     """On a clock that only steps move, by 2 s each."""
-    clock, learn = [0.0], step.TrainingStep.__call__
+    clock = [0.0]
 
-    def slowly(self, *arguments):
-        clock[0] += 2
-        learn(self, *arguments)
+    def tick(*_):  # for each of a step's two optimisers
+        clock[0] += 1
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(step.TrainingStep, "__call__", slowly)
+    with pytest.MonkeyPatch.context() as patch, register_optimizer_step_post_hook(tick):
         patch.setattr(time, "perf_counter", lambda: clock[0])
         assert train("train.minutes=2", "train.epochs=null", "lm.estimate=false").status == 0
     assert 80 <= clock[0] <= 120
@@ -112,21 +111,20 @@ def test_a_missing_text_is_refused_before_training(train, tmp_path):
     assert not list(tmp_path.glob("run/checkpoints/*"))
 
 
-def test_tied_letters_are_saved_as_a_plain_model_with_the_same_output(small_manifest, tmp_path):
+def test_tied_letters_are_saved_as_a_plain_model_with_the_same_output(
+    fit, small_manifest, tmp_path
+):
     accents = str.maketrans("bcdfg", "áàéèí")
     splits = {
         name: [replace(each, text=each.text.translate(accents)) for each in split]
         for name, split in load_corpus(small_manifest).items()
     }
-    manifest, averages, close = write_manifest(tmp_path / "c", splits), [], loop.TrainingLoop._save
-    given = f"data.root={manifest}", f"out={tmp_path}/run", "text.tie_letters=true"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            loop.TrainingLoop, "_save", lambda x: (averages.append(x.step.average), close(x))
-        )
-        assert ctcasr("train", *given, *SMALL, "train.epochs=1").status == 0
+    given, averages = {"text.tie_letters": True}, []
+    keep = on(on_end=lambda loop: averages.append(loop.average))
+    fit(given | {"train.epochs": 1}, data=splits, hooks=[keep])
     [tied], waveform = averages, splits["dev"][0].read(16000)
     assert tied.output.parametrizations.weight[0].parts.abs().min() > 0
     saved = Recognizer.load(tmp_path / "run").log_probs(waveform, 16000)
     np.testing.assert_allclose(saved, tied.log_probs([waveform])[0], atol=1e-5)
-    assert "Resuming after 1" in ctcasr("train", *given, *SMALL, "train.epochs=2").stderr
+    first = (tmp_path / "run" / "metrics.jsonl").read_text()
+    assert fit(given, data=splits).history[:-1] == [json.loads(first)]

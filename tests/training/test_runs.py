@@ -7,32 +7,27 @@ import os
 import shutil
 import signal
 
+import numpy as np
 import pytest
 import torch
 import yaml
-from commands import TINY, ctcasr, weights
+from commands import TINY, ctcasr, run_config, weights
+from hooks import AtStep, interrupt
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ctcasr import InputError
 from ctcasr.migrations import CHECKPOINT
+from ctcasr.training.run.checkpoints import load_checkpoint
 from ctcasr.training.run.folder import RunFolder
-from ctcasr.training.step import TrainingStep
+from ctcasr.training.state import TrainingState
 
 
 @pytest.fixture
 def train(small_manifest, tmp_path):
     fixed = f"data.root={small_manifest}", f"out={tmp_path}/run", *TINY
     return lambda *settings: ctcasr("train", *fixed, *settings)
-
-
-def at_step(monkeypatch, number, action):
-    step = TrainingStep.__call__
-
-    def watched(self, batch, *others):
-        if self.steps == number:
-            action(batch)
-        return step(self, batch, *others)
-
-    monkeypatch.setattr(TrainingStep, "__call__", watched)
 
 
 def test_what_a_run_leaves(tiny_run):
@@ -49,27 +44,44 @@ def test_what_a_run_leaves(tiny_run):
     assert yaml.safe_load((tiny_run / "config.yaml").read_bytes())["encoder"]["cells"] == 16
     saved = [torch.load(path, weights_only=True) for path in tiny_run.glob("checkpoints/*")]
     assert [state["format_version"] for state in saved] == [CHECKPOINT.version] * 2
+    assert saved[0].keys() == {"format_version", *TrainingState.__annotations__}
 
 
-@pytest.mark.slow
-def test_training_never_calls_torchs_loss_and_repeats_exactly(train, tiny_run, tmp_path):
-    finished = train("train.examples=1")
-    # The profiler sees only its own thread, and these passes take turns on that one.
+def test_the_curves_are_drawn(plot_curves, tmp_path):
+    rows = [
+        {"epoch": x, "loss": x, "dev_loss": 3 - x, "dev_wer": x, "dev_cer": 3 - x} for x in (1, 2)
+    ]
+    plot_curves(tmp_path / "a.png", rows, 1)
+    pixels = imread(tmp_path / "a.png")[:, :, :3]
+    for half in np.array_split(pixels, 2, axis=1):  # Each panel has two curves.
+        for colour in ("C0", "C1"):
+            assert np.isclose(half, to_rgb(colour), atol=0.01).all(axis=2).sum() > 200
+
+
+def test_training_never_calls_torchs_loss(train):
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        train("train.accumulate=2", "train.epochs=1", f"out={tmp_path}/profiled")
+        finished = train("train.epochs=1", "train.batch_seconds=60", "train.examples=1")
     operators = {event.name for event in profile.events()}
     assert {"EagerLoss", "EagerLossBackward"} <= operators  # ours
     assert not [name for name in operators if name.startswith("aten::") and "ctc" in name]
-    assert finished.stderr.count("said:") == finished.stderr.count("heard:") == 2
+    assert finished.stderr.count("said:") == finished.stderr.count("heard:") == 1
+
+
+def test_signals_save_and_the_run_resumes_exactly(train, fit, tiny_run, tmp_path):
+    """The second comes in an epoch's last step."""
+    with register_optimizer_step_post_hook(lambda *_: signal.raise_signal(signal.SIGINT)):
+        assert train().status == 130
+    last = load_checkpoint(tiny_run / "checkpoints").history[0]["step"]
+    with pytest.raises(KeyboardInterrupt):
+        fit(hooks=[interrupt(last, signal.SIGTERM)])
+    assert f"after 0 epochs and {last} steps" in train().stderr
     assert weights(tmp_path / "run") == weights(tiny_run)
 
 
-@pytest.mark.parametrize(("number", "step"), [(signal.SIGINT, 2), (signal.SIGTERM, 9)])
-def test_a_signal_saves_and_the_run_resumes_exactly(train, tiny_run, tmp_path, number, step):
-    with pytest.MonkeyPatch.context() as patch:
-        at_step(patch, step, lambda batch: os.kill(os.getpid(), number))
-        assert train().status == 130
-    assert f"and {step + 1} steps" in train().stderr
+def test_a_killed_run_goes_on_from_its_last_regular_checkpoint(train, fit, tiny_run, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        fit({"train.checkpoint_steps": 3}, hooks=[AtStep(8, lambda loop: 1 / 0)])
+    assert "after 0 epochs and 6 steps" in train().stderr
     assert weights(tmp_path / "run") == weights(tiny_run)
 
 
@@ -130,27 +142,28 @@ def test_a_worker_that_outlives_its_run_does_not_hold_the_folder(tmp_path):
         worker.join()
 
 
-def test_a_step_that_is_not_finite_is_skipped_and_named(train, tmp_path, monkeypatch):
+def test_a_step_that_is_not_finite_is_skipped_and_named(fit, caplog):
     spoilt = []
 
-    def spoil(batch):
-        batch.views[0][0][:] = float("nan")
-        spoilt.extend(batch.ids)
+    def spoil(loop):
+        loop.batch.rows[0].views[0][:] = float("nan")
+        spoilt.extend(loop.batch.ids)
 
-    at_step(monkeypatch, 1, spoil)
-    assert f"not finite. It had: {', '.join(spoilt)}" in train().stderr
-    state = torch.load(max((tmp_path / "run").glob("checkpoints/*")), weights_only=True)
-    assert all(weight.isfinite().all() for weight in state["learner"]["network"].values())
+    run = fit({"train.epochs": 1}, hooks=[AtStep(2, spoil)])
+    assert (
+        f"step 2, whose loss or gradient is not finite. It had: {', '.join(spoilt)}\n"
+        in caplog.text
+    )
+    assert caplog.text.count("not finite") == 1
+    assert np.isfinite([run.history[0]["loss"], run.history[0]["dev_loss"]]).all()
 
 
-@pytest.mark.slow
-def test_a_full_disk_loses_nothing_older(train, tiny_run, tmp_path):
+def test_a_full_disk_loses_nothing_older(train, fit, tiny_run, tmp_path):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with pytest.MonkeyPatch.context() as patch:
-        at_step(patch, 13, lambda batch: patch.setattr(os, "fsync", full))
-        assert "cannot be written: No space left" in train().stderr
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="No space left"):
+        fit(hooks=[AtStep(14, lambda loop: patch.setattr(os, "fsync", full))])
     assert "Resuming after 1 epochs" in train().stderr
     assert weights(tmp_path / "run") == weights(tiny_run)
 
@@ -169,13 +182,38 @@ def test_a_model_of_blanks_is_warned_of(train):
     assert train("train.learning_rate=0.03").stderr.count("still gives only blanks") == 1
 
 
-@pytest.mark.slow
-def test_noise_and_rooms_repeat_on_resuming_with_any_workers(train, tiny_run, tmp_path):
-    noisy = "augment.noise=0.7", "augment.noise_babble=0.3", "augment.noise_alone=0.2"
-    noisy += ("augment.reverb=0.3",)
-    assert train(*noisy, f"out={tmp_path}/whole", "train.workers=1").status == 0
-    with pytest.MonkeyPatch.context() as patch:
-        at_step(patch, 9, lambda batch: os.kill(os.getpid(), signal.SIGTERM))
-        assert train(*noisy, "train.workers=0").status == 130
-    assert "and 10 steps" in train(*noisy).stderr
-    assert weights(tmp_path / "run") == weights(tmp_path / "whole") != weights(tiny_run)
+@pytest.mark.parametrize(
+    ("given", "length"),
+    [
+        ("recipe=an4", (66, None)),
+        ("recipe=an4 train.steps=50", (None, None)),
+        ("recipe=an4 train.minutes=5", (None, 5)),
+        ("recipe=own_language", (None, 60)),
+        ("recipe=own_language train.steps=50", (None, None)),
+        ("recipe=own_language train.epochs=3", (3, 60)),
+        ("recipe=frozen train.minutes=5", (None, 5)),
+    ],
+)
+def test_a_length_that_is_given_replaces_the_recipes(given, length):
+    """Epochs count if there are any, or else minutes, or else steps."""
+    train = run_config(dict(each.split("=") for each in given.split())).settings.train
+    assert (train.epochs, train.minutes) == length
+
+
+def test_steps_are_rounded_up_to_whole_epochs(small_manifest, tmp_path):
+    small = [each for each in TINY if "epochs" not in each]
+    ctcasr("train", f"data.root={small_manifest}", f"out={tmp_path}", *small, "train.steps=12")
+    first, last = (row["step"] for row in load_checkpoint(tmp_path / "checkpoints").history)
+    assert first < 12 <= last
+
+
+@pytest.mark.parametrize("cache", [None, False, "kept"])
+def test_the_cache_is_where_its_setting_says(fit, cache, tmp_path, monkeypatch):
+    def folders():
+        return [path.parent.name for path in tmp_path.rglob("*.sqlite")]
+
+    monkeypatch.chdir(tmp_path)
+    during, quick = [], {"train.epochs": 1, "train.batch_seconds": 60}
+    fit(quick | {"train.cache": cache}, callbacks=[lambda row: during.extend(folders())])
+    expected = {None: (["run"], []), False: ([], []), "kept": (["kept"], ["kept"])}
+    assert (during, folders()) == expected[cache]

@@ -1,21 +1,18 @@
 """Learning from speech without transcripts, by pseudo-labels."""
 
-import os
-import signal
-from types import SimpleNamespace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
-from commands import ctcasr
+import torch
+from hooks import interrupt, on
 
-from ctcasr import InputError, Utterance, error_rate
+from ctcasr import InputError, Recognizer, Trainer, Utterance, error_rate
 from ctcasr.corpora.listed import corpus_of
 from ctcasr.progress import silent
-from ctcasr.training import step
 from ctcasr.training.data.examples import Skipped
 from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.run import forecast
 from ctcasr.training.run.checkpoints import load_checkpoint
 from ctcasr.training.self_training import pseudo_labels
 from ctcasr.training.self_training.unlabelled import unlabelled_segments
@@ -64,33 +61,17 @@ def test_a_folder_with_nothing_new_is_refused(tmp_path):
     [([95, 70], False), ([95, 40], True), ([30, 20, 22], True), ([30, 20, 26], False)],
 )
 def test_a_model_that_is_poor_or_collapsing_labels_nothing(errors, trusted):
-    assert pseudo_labels._is_trusted([{"dev_cer": each} for each in errors]) == trusted
+    assert pseudo_labels._can_teach([{"dev_cer": each} for each in errors]) == trusted
 
 
 @pytest.mark.parametrize(
     ("epochs", "rounds"), [(2, [1]), (3, [1]), (10, [3, 5, 7]), (18, [6, 8, 10, 12, 14])]
 )
 def test_transcripts_alone_are_learnt_between_the_rounds_and_at_the_end(epochs, rounds):
-    labeller = object.__new__(pseudo_labels.PseudoLabeller)
-    labeller.settings = PseudoSettings()
-    assert [*labeller.rounds(epochs)] == rounds
+    assert [*pseudo_labels.rounds(PseudoSettings(), epochs)] == rounds
 
 
-def test_the_forecast_allows_for_the_longer_epochs_to_come(monkeypatch, caplog):
-    """Ten epochs take 100 s. Three also hear twice as much again, at 0.8 + 0.45 times the cost."""
-    caplog.set_level("INFO")
-    monkeypatch.setattr(forecast.time, "monotonic", lambda: now)
-    now, labeller = 0, object.__new__(pseudo_labels.PseudoLabeller)
-    labeller.settings, labeller.dataset = PseudoSettings(), SimpleNamespace(seconds=60)
-    labeller.seconds, labeller.share = 480, 0.25
-    ahead = forecast.Forecast(10, 0, lambda done: labeller.work(done, 10))
-    for now, epochs in [(30, 0.3), (100, 1), (200, 2), (300, 3), (650, 4), (750, 5)]:  # noqa: B007
-        ahead.update(epochs)
-    assert caplog.messages == [
-        "At this pace, training takes 29 minutes in all, and ends in 29 minutes."
-    ]
-
-
+@pytest.mark.filterwarnings("ignore:This is a demo model")
 def test_pseudo_labels_are_what_was_said_and_the_run_resumes_exactly(
     demo_run, demo_corpus, small_manifest, tmp_path
 ):
@@ -101,31 +82,49 @@ def test_pseudo_labels_are_what_was_said_and_the_run_resumes_exactly(
     soundfile.write(folder / "talk.wav", np.concatenate(waveforms), 16000)
     soundfile.write(folder / "hum.wav", np.sin(np.arange(64000) / 20) / 2, 16000)
     (text := tmp_path / "text.txt").write_text("\n".join(x.text for x in demo_corpus["train"]))
-    given = [
-        *(f"init={demo_run}", f"data.root={small_manifest}", f"data.unlabelled={folder}"),
-        *(f"lm.text=[{text}]", "train.epochs=2", "train.batch_seconds=8"),
-        *("train.learning_rate=0.0003", "pseudo.keep=1"),
-    ]
-    assert ctcasr("train", *given, f"out={tmp_path}/whole", "train.workers=1").status == 0
+    given = {"init": demo_run, "data.root": small_manifest, "data.unlabelled": folder}
+    given |= {"lm.text": [text], "train.epochs": 2, "train.batch_seconds": 8}
+    given |= {"train.learning_rate": 0.0003, "pseudo.keep": 1}
 
-    learn = step.TrainingStep.__call__
+    def fit(out, *hooks, workers=0):
+        settings = given | {"out": tmp_path / out, "train.workers": workers}
+        return Trainer(settings=settings, hooks=hooks).fit()
 
-    def interrupted(self, batch, done, each):
-        learn(self, batch, done, each)
-        if done > 0.7:
-            os.kill(os.getpid(), signal.SIGINT)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(step.TrainingStep, "__call__", interrupted)
-        assert ctcasr("train", *given, f"out={tmp_path}/cut").status == 130
-    state = load_checkpoint(tmp_path / "cut" / "checkpoints")
-    labels = sorted(state["current"]["pseudo_labels"])
+    first, last = (row["step"] for row in fit("whole", workers=1).history)
+    assert last - first > 1.5 * first  # The labels are learnt from.
+    with pytest.raises(KeyboardInterrupt):
+        fit("cut", interrupt(first + 5))
+    labels = sorted(load_checkpoint(tmp_path / "cut" / "checkpoints").epoch.pseudo_labels)
     assert {audio for audio, *_ in labels} == {str(folder / "talk.wav")}
     heard = " ".join(text for *_, text in labels)
     assert error_rate([" ".join(each.text for each in said)], [heard]).cer < 15
 
-    assert ctcasr("train", *given, f"out={tmp_path}/cut").status == 0
+    assert fit("cut").history[1]["pseudo_labels"] == len(labels)
     ends = [load_checkpoint(tmp_path / name / "checkpoints") for name in ("whole", "cut")]
-    assert ends[0]["history"][1]["pseudo_labels"] == len(labels)
-    for name, weight in ends[0]["learner"]["network"].items():
-        assert weight.equal(ends[1]["learner"]["network"][name])
+    torch.testing.assert_close(ends[0].network, ends[1].network, atol=0, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore:This is a demo model")
+def test_the_teacher_transcribes_as_a_recognizer_does_and_its_surest_labels_are_kept(
+    demo_run, demo_corpus, small_manifest, tmp_path
+):
+    """Four of the recordings are in so much noise that they are the least sure."""
+    (folder := tmp_path / "unlabelled").mkdir()
+    for place, each in enumerate(demo_corpus["train"][100:112]):
+        speech = each.read(16000)
+        noise = np.random.default_rng(0).normal(0, speech.std() / 3, len(speech))
+        soundfile.write(folder / f"{place:02}.wav", speech + noise * (place >= 8), 16000)
+    labels = []
+
+    def note(loop):
+        if loop.state.epoch.pseudo_labels:
+            labels.extend(loop.state.epoch.pseudo_labels)
+            loop.average.save(tmp_path / "teacher")
+
+    given = {"init": demo_run, "data.root": small_manifest, "data.unlabelled": folder}
+    given |= {"train.epochs": 2, "train.learning_rate": 1e-5, "pseudo.keep": 0.5}
+    Trainer(settings=given | {"out": tmp_path / "run"}, hooks=[on(before_epoch=note)]).fit()
+    teacher = Recognizer.load(tmp_path / "teacher")
+    assert 4 <= len(labels) <= 6
+    for audio, _, _, text in labels:
+        assert (int(Path(audio).stem) < 8, text) == (True, teacher.transcribe(audio).text)

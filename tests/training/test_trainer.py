@@ -16,25 +16,12 @@ import numpy as np
 import pytest
 import torch
 from commands import TINY, TINY_SETTINGS, ctcasr, weights
+from hooks import AtStep, on
 from torch import nn
 
-from ctcasr import InputError, Recognizer, Trainer, Utterance, load_corpus, register_encoder
+from ctcasr import Hook, InputError, Recognizer, Trainer, Utterance, load_corpus, register_encoder
 from ctcasr.models import encoders
-from ctcasr.training import loop
-
-
-@pytest.fixture
-def corpus(small_manifest):
-    return load_corpus(small_manifest)
-
-
-@pytest.fixture
-def fit(corpus, tmp_path):
-    def fit(settings=(), out="run", **arguments):
-        chosen = TINY_SETTINGS | {"out": tmp_path / out} | dict(settings)
-        return Trainer(settings=chosen, **{"data": corpus} | arguments).fit()
-
-    return fit
+from ctcasr.training.run.config import identify
 
 
 def test_it_gives_the_commands_weights_and_what_the_folder_holds(
@@ -157,8 +144,11 @@ def test_functions_that_differ_get_folders_of_their_own():
         return lambda waveform, rate, rng: waveform * factor
 
     functions = [scaled(1), scaled(2), partial(noisy, rng=1), partial(noisy, rng=2), noisy]
-    functions += [lambda x, *_: x + 1, lambda x, *_: x - 1, scaled(1)]
-    assert len({Trainer(transform=each)._config.out for each in functions}) == len(functions) - 1
+    functions += [lambda x, *_: x + 1]
+    functions += [lambda x, *_: x - 1]
+    assert len({identify(each) for each in [*functions, scaled(1)]}) == len(functions)
+    arguments = [{"transform": noisy}, {"objectives": [noisy]}, {"hooks": [Hook()]}, {}]
+    assert len({Trainer(**each)._config.out for each in arguments}) == len(arguments)
 
 
 def test_ctrl_c_again_stops_a_step_that_hangs(fit, monkeypatch):
@@ -169,7 +159,7 @@ def test_ctrl_c_again_stops_a_step_that_hangs(fit, monkeypatch):
 
     monkeypatch.setattr("ctcasr.training.stopping._PATIENCE", 0)
     with pytest.raises(KeyboardInterrupt):
-        fit({"train.accumulate": 2}, criterion=hanging)
+        fit(criterion=hanging)
 
 
 def noisy(waveform, sample_rate, rng):
@@ -193,41 +183,39 @@ def test_the_transform_gets_each_training_waveform_with_new_randomness(fit, corp
 
 @pytest.mark.parametrize("transform", [None, noisy])
 @pytest.mark.slow
-def test_workers_the_cache_and_a_stop_mid_epoch_change_nothing(fit, transform, monkeypatch):
-    def run(name, **changes):
+def test_workers_the_cache_and_a_stop_mid_epoch_change_nothing(fit, transform):
+    def run(name, hooks=(), **changes):
         settings = {"augment.babble": 0.5, "augment.join": 0.5, "train.accumulate": 2}
+        settings |= {"augment.noise": 0.7, "augment.noise_alone": 0.2, "augment.reverb": 0.3}
         settings |= {f"train.{key}": value for key, value in changes.items()}
-        return weights(fit(settings, name, transform=transform).folder)
+        return weights(fit(settings, name, transform=transform, hooks=hooks).folder)
 
-    expected = run("a", workers=0)
-    assert run("b", workers=2, cache_features=False) == expected
-    step = loop.TrainingStep.__call__
+    def signal_all(loop):  # as a terminal or Slurm does it
+        for process in [*multiprocessing.active_children(), multiprocessing.current_process()]:
+            if process.daemon or process.pid == os.getpid():
+                os.kill(process.pid, signal.SIGTERM)
 
-    def stopping(self, *arguments):
-        if self.steps == 3:  # as a terminal or Slurm does it: to the workers too
-            for process in [*multiprocessing.active_children(), multiprocessing.current_process()]:
-                if process.daemon or process.pid == os.getpid():
-                    os.kill(process.pid, signal.SIGTERM)
-        step(self, *arguments)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop.TrainingStep, "__call__", stopping)
-        run("c", workers=1)
-    assert run("c", workers=0) == expected
+    expected = run("whole", workers=2, cache=False)
+    with pytest.raises(KeyboardInterrupt):
+        run("cut", [AtStep(4, signal_all)], workers=1)
+    assert run("cut", workers=0) == expected
 
 
-def test_the_best_epoch_on_dev_is_kept_and_not_the_last(fit, monkeypatch):
-    validate, seen = loop.validate, []
+def test_the_best_epoch_on_dev_is_kept_and_not_the_last(fit):
+    """The average model says nothing but after the second epoch, when it says one letter."""
+    seen = []
 
-    def scripted(network, *others):
-        results, loss, impossible = validate(network, *others)
-        seen.append(network.output.bias.detach().clone())
-        right = {1: 1, 2: 3, 3: 2}[len(seen)]
-        texts = [x.text if place < right else "" for place, x in enumerate(results.utterances)]
-        return replace(results, texts=texts), loss, impossible
+    def script(loop):
+        loop.average.output.bias.data[2 if len(loop.state.history) == 1 else -1] += 50
 
-    monkeypatch.setattr(loop, "validate", scripted)
-    kept = fit({"train.epochs": 3}).recognizer.module.network.output.bias
+    def note(loop):
+        seen.append(loop.average.output.bias.detach().clone())
+
+    run = fit(
+        {"train.epochs": 3, "train.average": 0}, hooks=[on(after_step=script, after_epoch=note)]
+    )
+    assert [row["dev_cer"] < 100 for row in run.history] == [False, True, False]
+    kept = run.recognizer.module.network.output.bias
     assert [kept.equal(each) for each in seen] == [False, True, False]
 
 
@@ -298,6 +286,10 @@ def test_a_registered_encoder_trains_and_freezes_from_its_input_up(corpus, tmp_p
         ),
         ({"data": {"train": []}, "settings": {"data.root": "x"}}, "left out when data="),
         ({"callbacks": print}, "a list of functions"),
+        ({"objectives": print}, "objectives must be a list of functions"),
+        ({"hooks": [Hook]}, "instances of ctcasr.Hook"),
+        ({"settings": {"train.cache_features": False}}, "give train.cache=false"),
+        ({"settings": {"augment.noise_babble": 0.5}}, "give augment.babble"),
         ({"criterion": "ctc"}, "criterion must be a function"),
     ],
 )

@@ -1,6 +1,7 @@
 """The parts of one update."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,28 +9,60 @@ import torch
 from commands import run_config
 from torch.nn import functional
 
+from ctcasr import InputError
 from ctcasr.text import Normalizer
-from ctcasr.training.data.dataset import Batch
+from ctcasr.training.data.dataset import Row, UnpaddedBatch
 from ctcasr.training.data.examples import Tokenizer
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.initial_model import initial_model, with_units
+from ctcasr.training.objectives import choose_objectives
 from ctcasr.training.optim.muon import Muon, orthogonalize
-from ctcasr.training.step import TrainingStep, consistency_loss
+from ctcasr.training.step import TrainingStep
 
 
-def step_with(**settings):
-    sizes = {"encoder.layers": "1", "encoder.cells": "16", "encoder.dropout": "0"}
-    changes = {f"train.{key}": str(value) for key, value in settings.items()}
-    run = run_config(sizes | changes | {"train.precision": "float32"}).settings
-    network = with_units(initial_model(run), Tokenizer("chars", Normalizer()), ["a", "b"], False)
-    return TrainingStep(network, run.train, ProcessGroup(torch.device("cpu")))
+@pytest.fixture(scope="module")
+def step_with():
+    """A new step of plain SGD, on the same small network each time."""
+    sizes = {"encoder": "conformer", "encoder.layers": "2", "encoder.width": "16"}
+    run = run_config(sizes | {"encoder.channels": "4", "encoder.dropout": "0"}).settings
+    first = with_units(initial_model(run), Tokenizer("chars", Normalizer()), ["a", "b"], False)
+
+    def step_with(*own, **changes):
+        settings = replace(run.train, precision="float32", optimizer="sgd", clip=1e9, **changes)
+        objectives, weights = choose_objectives(network := copy.deepcopy(first), settings, None)
+        group = ProcessGroup(torch.device("cpu"))
+        return TrainingStep(network, [*objectives, *own], weights, settings, group)
+
+    return step_with
 
 
-def batch(fill=None, views=1):
-    features = np.random.default_rng(0).normal(size=(2, 30, 40)).astype(np.float32)
-    if fill is not None:
-        features[:] = fill
-    return Batch(["x", "y"], 3, 7, [[each] * views for each in features], [[0], [1, 0]])
+FEATURES = np.random.default_rng(0).normal(size=(4, 30, 40)).astype(np.float32)
+
+
+def batch(*views):
+    """Two utterances of three labels in all. The second is shorter."""
+    rows = [
+        Row([FEATURES[x] for x in views], [0]),
+        Row([FEATURES[2 + x, :18] for x in views], [1, 0]),
+    ]
+    return UnpaddedBatch(["x", "y"], 3, 7, rows, {})
+
+
+def torchs_ctc(log_probs, target):
+    sizes = [len(log_probs)], [len(target)]
+    return functional.ctc_loss(log_probs, torch.tensor([target]), *sizes, 2, "sum")
+
+
+def assert_minimises(step, progress, views, loss_of):
+    """``loss_of(outputs, target)`` takes each view's output for one utterance, with no padding."""
+    network, given = copy.deepcopy(step.network), batch(*views)
+    for row in given.rows:
+        outputs = [network(*network.pad([view]), True) for view in row.views]
+        (loss_of(outputs, row.target) / 3 / len(views)).backward()
+    losses = step(given, progress)
+    gradients = ([x.grad for x in each.parameters()] for each in (step.network, network))
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
+    return losses
 
 
 @pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-3), (torch.bfloat16, 0.1)])
@@ -67,47 +100,6 @@ def test_muon_follows_torchs_when_given_its_polynomial(monkeypatch):
     assert (weights[0] - weights[1]).norm() < 0.03 * weights[1].norm()  # torch's is in bfloat16
 
 
-@pytest.mark.skipif(torch.__version__ < "2.4", reason="needs a fused optimiser on the CPU")
-def test_a_step_that_the_device_skips_leaves_no_trace():
-    """This is how CUDA skips one, so as not to wait for the answer."""
-    skipping, plain = step_with(), step_with()
-    skipping.optimizers.decides_on_device = True
-    for fill in (np.nan, None, np.inf, None):
-        skipping(batch(fill), 0.3)
-        if fill is None:
-            plain(batch(), 0.3)
-    assert list(skipping.read_losses()) == list(plain.read_losses())
-    torch.testing.assert_close(skipping.state_dict()["network"], plain.state_dict()["network"])
-
-
-def test_weight_noise_changes_the_loss_and_is_taken_off_again():
-    step = step_with(weight_noise=0.1, learning_rate=1e-30, optimizer="sgd")
-    before = copy.deepcopy(step.state_dict()["network"])
-    for done in (0.1, 0.2, 0.9):
-        step(batch(), done)
-    early, again, late = step.read_losses()
-    assert early == again != late
-    torch.testing.assert_close(step.state_dict()["network"], before, atol=1e-20, rtol=0)
-
-
-def test_the_consistency_loss_is_the_kl_divergence_both_ways_without_the_padding():
-    log_probs = torch.randn(5, 4, 3, generator=torch.Generator().manual_seed(0)).log_softmax(2)
-    pairs = (log_probs[:5, 0], log_probs[:5, 2]), (log_probs[:2, 1], log_probs[:2, 3])
-    expected = sum(
-        torch.nn.functional.kl_div(*views, reduction="sum", log_target=True)
-        for pair in pairs
-        for views in (pair, pair[::-1])
-    )
-    torch.testing.assert_close(consistency_loss(log_probs, torch.tensor([5, 2, 5, 2])), expected)
-
-
-def test_two_equal_views_make_the_update_of_one():
-    two, one = step_with(consistency=0.2, optimizer="sgd"), step_with(optimizer="sgd")
-    two(batch(views=2), 0.3)
-    one(batch(), 0.3)
-    torch.testing.assert_close(two.state_dict()["network"], one.state_dict()["network"])
-
-
 def test_bands_of_rows_move_as_matrices_of_their_own_would():
     gradient = torch.randn(32, 40, generator=torch.Generator().manual_seed(0))
     whole, *bands = (torch.zeros(rows, 40) for rows in (32, 16, 16))
@@ -118,30 +110,73 @@ def test_bands_of_rows_move_as_matrices_of_their_own_would():
     torch.testing.assert_close(whole, torch.cat(bands))
 
 
-@pytest.mark.parametrize(("done", "weight"), [(0.025, 0.25), (0.3, 0.5)])
-def test_the_consistency_term_reaches_the_gradient_with_its_weight(done, weight):
-    """Its weight rises over the warmup. The expected gradient is from torch's own two losses."""
-    step = step_with(consistency=0.5, learning_rate=1e-30, clip=1e9, optimizer="sgd")
-    network = copy.deepcopy(step._network)
-    views = np.random.default_rng(0).normal(size=(2, 30, 40)).astype(np.float32)
-    step(Batch(["x"], 2, 7, [list(views)], [[1, 0]]), done)
-
-    log_probs = network(*network.pad(views)).log_probs
-    ctc = functional.ctc_loss(log_probs, torch.tensor([[1, 0]] * 2), (10, 10), (2, 2), 2, "sum")
-    kl = functional.kl_div(log_probs, log_probs.detach().flip(1), reduction="sum", log_target=True)
-    plain, wanted = (
-        torch.autograd.grad((ctc + x * kl) / 4, network.output.weight, retain_graph=True)[0]
-        for x in (0, weight)
-    )
-    torch.testing.assert_close(step._network.output.weight.grad, wanted, atol=1e-5, rtol=0)
-    assert (wanted - plain).abs().max() > 1e-3
+@pytest.mark.parametrize("accumulate", [1, 2, 5])
+def test_a_step_follows_the_gradient_of_the_ctc_loss_for_each_label(step_with, accumulate):
+    step = step_with(accumulate=accumulate, learning_rate=0.1, weight_decay=0)
+    before, bias = step.network.output.bias.detach().clone(), step.network.output.bias
+    assert_minimises(step, 0.75, [0], lambda outputs, y: torchs_ctc(outputs[0].log_probs, y))
+    torch.testing.assert_close(bias, before - 0.05 * bias.grad)  # halfway through the decay
 
 
-def test_the_average_spans_its_share_of_the_steps():
-    step, expected = step_with(average=0.5, learning_rate=0.1), 0
-    for count in range(1, 7):
-        step(batch(), 0.3)
-        newest = min(2 / count, 1)
-        expected = (1 - newest) * expected + newest * step._network.output.bias.detach()
-    torch.testing.assert_close(step.average.output.bias, expected)
-    assert not expected.allclose(step._network.output.bias, atol=1e-3)
+@pytest.mark.parametrize(("progress", "weight"), [(0.025, 0.25), (0.3, 0.5)])
+def test_consistency_adds_the_kl_divergence_both_ways(step_with, progress, weight):
+    """Its weight rises over the warmup."""
+
+    def loss_of(outputs, target):
+        one, other = (each.log_probs for each in outputs)
+        return sum(
+            torchs_ctc(x, target)
+            + weight * functional.kl_div(x, y.detach(), reduction="sum", log_target=True)
+            for x, y in [(one, other), (other, one)]
+        )
+
+    assert_minimises(step_with(consistency=0.5), progress, [0, 1], loss_of)
+
+
+def test_intermediate_ctc_takes_its_share_and_priors_apply_to_both_layers(step_with):
+    step, priors = step_with(intermediate_ctc=0.3, prior_scale=0.5), torch.tensor([-1, -2, -0.1])
+    step.network.priors.copy_(priors)
+
+    def loss_of(outputs, target):
+        """torch's gradient is right only for log-probs, so each frame's total is taken out."""
+        [(final, _, [inner])] = outputs
+        losses = [
+            torchs_ctc((x - priors).log_softmax(2), target) - (x - priors).logsumexp(2).sum()
+            for x in (final, inner)
+        ]
+        return 0.7 * losses[0] + 0.3 * losses[1]
+
+    assert [*assert_minimises(step, 0.3, [0], loss_of)] == ["ctc", "intermediate_ctc"]
+
+
+def test_an_objective_of_ones_own_is_added(step_with):
+    def first_frames(output, batch):
+        return {"first": batch.progress * output.log_probs[0, :, 0].sum()}
+
+    def loss_of(outputs, target):
+        return torchs_ctc(outputs[0].log_probs, target) + 0.3 * outputs[0].log_probs[0, 0, 0]
+
+    assert_minimises(step_with(first_frames), 0.3, [0], loss_of)
+
+
+@pytest.mark.parametrize(
+    ("result", "says"),
+    [
+        (lambda x: x.sum(), "a dict of scalar tensors"),
+        (lambda x: {"mine": x}, "a dict of scalar tensors"),
+        (lambda x: {"mine": 1.0}, "a dict of scalar tensors"),
+        (lambda x: None, "a dict of scalar tensors"),
+        (lambda x: {"ctc": x.sum()}, "'ctc' must be given another name"),
+    ],
+)
+def test_an_objective_that_returns_the_wrong_thing_is_named(step_with, result, says):
+    with pytest.raises(InputError, match=says):
+        step_with(lambda output, _: result(output.log_probs))(batch(0), 0.3)
+
+
+@pytest.mark.parametrize("bad", [lambda x: x.sum() + torch.inf, lambda x: (0 * x.sum()).sqrt()])
+def test_a_loss_or_a_gradient_that_is_not_finite_changes_nothing(step_with, bad):
+    step = step_with(lambda output, _: {"bad": bad(output.log_probs)})
+    before = copy.deepcopy(step.network.state_dict())
+    assert step(batch(0), 0.3) is None
+    torch.testing.assert_close(step.network.state_dict(), before, atol=0, rtol=0)

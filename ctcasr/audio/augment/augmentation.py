@@ -18,9 +18,10 @@ _CODEC_HERTZ = (4000.0, 7500.0)
 _MOST_SILENCE = 2.0  # seconds
 _LONGEST_PAUSE = 0.2  # seconds, beside what follows
 _PAUSE_STRIDES = 3  # room for a blank or a space, wherever the stride falls
-# Sway and colour are drawn at knots this many seconds apart, and are linear in between.
-_SWAY_SECONDS, _COLOUR_SECONDS = 0.25, 0.4
-_COLOUR_KNOTS = 6  # along the mel axis
+# Time warping and random equalisation are drawn at knots this many seconds apart,
+# and are linear in between.
+_TIME_WARP_SECONDS, _EQUALISER_SECONDS = 0.25, 0.4
+_EQUALISER_KNOTS = 6  # along the mel axis
 _BABBLE_DECIBELS = (-30.0, -10.0)
 _DECIBEL = math.log(10) / 10  # in the natural log of a power
 
@@ -42,7 +43,7 @@ class Augmenter:
     def draw_timing(self, rng: np.random.Generator) -> Timing:
         tempo = 1 + rng.uniform(-1, 1) * self._settings.tempo
         seconds = rng.uniform(0, _MOST_SILENCE) * (rng.random() < self._settings.silence)
-        silence = int(seconds / self._front.frame_seconds) * isinstance(self._front, LogMel)
+        silence = int(seconds / self._front.frame_seconds) if isinstance(self._front, LogMel) else 0
         return Timing(
             tempo, silence, self._settings.join > 0 and rng.random() < self._settings.join
         )
@@ -56,13 +57,15 @@ class Augmenter:
         pause = _PAUSE_STRIDES * self.stride + int(_LONGEST_PAUSE / self._front.frame_seconds)
         return -(-count // 2) * (2 * frames + pause)
 
-    def retime(
+    def time_warp(
         self, energies: Features, frames: int, silence: int, rng: np.random.Generator
     ) -> Features:
-        """Stretch to ``frames``, and add ``silence``."""
+        """Stretch to ``frames`` at a pace that may vary, and add ``silence``."""
         times = np.arange(frames, dtype=float)
         if self._settings.sway:
-            knots = rng.uniform(-1, 1, self._knots(frames, _SWAY_SECONDS)) * self._settings.sway
+            knots = (
+                rng.uniform(-1, 1, self._knots(frames, _TIME_WARP_SECONDS)) * self._settings.sway
+            )
             paces = np.exp(_spread(knots, frames))
             times = paces.cumsum() - paces[0]
         step = (len(energies) - 1) / (times[-1] or 1)
@@ -84,14 +87,14 @@ class Augmenter:
     def distort(
         self, energies: Features, rng: np.random.Generator, other: Callable[[], Features | None]
     ) -> Features:
-        """VTLP, babble, filtering, CMVN and SpecAugment. Each frame keeps its time.
+        """VTLP, babble, equalisation, band limiting, CMVN and SpecAugment.
 
-        ``other`` gives some utterance's energies, for babble.
+        Each frame keeps its time. ``other`` gives some utterance's energies, for babble.
         """
         settings, front, (frames, mels) = self._settings, self._front, energies.shape
         if isinstance(front, LogMel):
-            warp = 1 + rng.uniform(-1, 1) * settings.warp
-            energies = _interpolate(energies, np.arange(mels) * warp, axis=1)
+            vtlp_factor = 1 + rng.uniform(-1, 1) * settings.warp
+            energies = _interpolate(energies, np.arange(mels) * vtlp_factor, axis=1)
             power = np.maximum(np.exp(energies) - FLOOR, 0)
             if settings.babble and rng.random() < settings.babble:
                 voice = other()
@@ -99,7 +102,7 @@ class Augmenter:
                     voice = voice + np.log(np.exp(energies).mean() / np.exp(voice).mean())
                 power += _babble(voice, frames, rng)
             if settings.colour_db:
-                power *= self._colour(frames, mels, rng)
+                power *= self._equaliser_gains(frames, mels, rng)
             if rng.random() < settings.band_limit:
                 cutoff = rng.uniform(*(_TELEPHONE_HERTZ if rng.random() < 0.7 else _CODEC_HERTZ))
                 power *= front.share_below(cutoff)
@@ -113,9 +116,9 @@ class Augmenter:
         _mask(features.T, settings.frequency_masks, int(settings.frequency_mask_share * mels), rng)
         return features
 
-    def _colour(self, frames: int, mels: int, rng: np.random.Generator) -> Features:
-        """Gains that wander over time and frequency. CMVN would undo steady ones."""
-        shape = _COLOUR_KNOTS, self._knots(frames, _COLOUR_SECONDS)
+    def _equaliser_gains(self, frames: int, mels: int, rng: np.random.Generator) -> Features:
+        """Gains that vary smoothly over time and frequency. CMVN would undo steady ones."""
+        shape = _EQUALISER_KNOTS, self._knots(frames, _EQUALISER_SECONDS)
         knots = rng.standard_normal(shape, np.float32) * (self._settings.colour_db * _DECIBEL)
         return np.exp(_spread(_spread(knots, mels).T, frames))
 

@@ -12,16 +12,17 @@ from ctcasr.audio.augment.rooms import Rooms
 from ctcasr.audio.io.reading import Waveform
 from ctcasr.audio.settings import AugmentSettings
 
+_BABBLE = 0.1  # the share of the noise that is babble
 _VOICES = (3, 6)  # in babble: so many that none can be followed
 
 
 class Scene(NamedTuple):
-    """What befalls one utterance."""
+    """The room and the noise that one utterance gets."""
 
     room: int | None
     snr_db: float | None
     voices: int  # of babble; with none, the noise is recorded or generated
-    speechless: bool  # the noise is heard alone, and has no words
+    noise_only: bool  # a noise-only example: the speech is left out, and the target is empty
 
     @property
     def is_clean(self) -> bool:
@@ -47,8 +48,9 @@ class Environment:
         snr_db = rng.uniform(low, high)
         if rng.random() < settings.noise_alone:
             return Scene(None, snr_db, 0, True)
-        is_babble = rng.random() < settings.noise_babble
-        return Scene(room, snr_db, int(rng.integers(*_VOICES, endpoint=True)) * is_babble, False)
+        is_babble = rng.random() < _BABBLE
+        voices = int(rng.integers(*_VOICES, endpoint=True))
+        return Scene(room, snr_db, voices if is_babble else 0, False)
 
     def apply(
         self,
@@ -67,4 +69,4 @@ class Environment:
             noise = babble(voices, len(speech), rng)
         else:
             noise = self._noise.draw(len(speech), rng)
-        return noise if scene.speechless else add_noise(speech, noise, scene.snr_db)
+        return noise if scene.noise_only else add_noise(speech, noise, scene.snr_db)

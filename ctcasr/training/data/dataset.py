@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from ctcasr import cpu
 from ctcasr.audio import Waveform
 from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.augment.environment import Environment
 from ctcasr.audio.features import Features, FrontEnd
 from ctcasr.audio.io import shards
 from ctcasr.corpora import Utterance
+from ctcasr.devices import one_thread
 from ctcasr.errors import InputError
-from ctcasr.threads import cores_of_each_process
 from ctcasr.training.data.examples import Example, Examples, frames_needed
 from ctcasr.training.data.feature_cache import FeatureCache
 from ctcasr.training.data.sampler import BatchPlan
@@ -30,19 +28,24 @@ from ctcasr.training.distributed import ProcessGroup
 Transform = Callable[[Waveform, int, np.random.Generator], Any]
 
 
+class Row(NamedTuple):
+    """An utterance, or a pair that is joined."""
+
+    views: list[Features]  # one, or two that are augmented differently
+    target: list[int]
+
+
 @dataclass(frozen=True)
-class Batch:
+class UnpaddedBatch:
     ids: list[str]  # of the plan's utterances
     labels: int  # in every process's
     seed: int  # for dropout and weight noise
-    # This process's share: one or two views of each utterance or joined pair, and its units.
-    views: list[list[Features]] = field(default_factory=list)
-    targets: list[list[int]] = field(default_factory=list)
-    unreadable: dict[str, str] = field(default_factory=dict)  # why, by id
+    rows: list[Row]  # this process's share
+    unreadable: dict[str, str]  # why, by id
 
 
 @dataclass(frozen=True)
-class TrainingDataset(Dataset[Batch]):
+class TrainingDataset(Dataset[UnpaddedBatch]):
     """Indexed by whole batches, as in Lhotse, since joining and babble mix a batch's utterances."""
 
     examples: Examples
@@ -60,38 +63,28 @@ class TrainingDataset(Dataset[Batch]):
         """Of the transcribed training speech."""
         return int(self.examples.train.frames.sum()) * self.front.frame_seconds
 
-    def __getitem__(self, plan: BatchPlan) -> Batch:
+    def __getitem__(self, plan: BatchPlan) -> UnpaddedBatch:
         sent, train = dict(plan.sent), self.examples.train
         examples = [sent.get(index) or train[index] for index in plan.indices]
         labels, row_groups = plan.share or (sum(x.labels for x in examples), 1)
-        batch = Batch([x.utterance.id for x in examples], labels, plan.seeds[-1])
         places, size = range(len(examples)), 1 + plan.timing.joined
-        rows = [places[first : first + size] for first in places[::size]]
+        everyones = [places[first : first + size] for first in places[::size]]
+        mine = everyones if plan.share else everyones[self.group.rank :: self.group.size]
         shards.hold(row_groups)
-        # Each row gets one thread, as in a worker, so that its sums round alike wherever it loads.
-        # A front end on an accelerator takes them in turn, as MPS aborts if threads share it.
-        on_cpu = self.group.device.type == "cpu" or not self.front.is_pretrained
-        threads = min(torch.get_num_threads(), cores_of_each_process()) if on_cpu else 1
-        with (
-            closing(FeatureCache(self.cache_file, self.front)) as cache,
-            cpu.lanes(threads) as each,
-        ):
-            audio = _BatchAudio(self, examples, plan.seeds, cache, batch.unreadable)
-            mine = rows if plan.share else rows[self.group.rank :: self.group.size]
-            for views, target in filter(None, each(partial(self._row, plan, audio), mine)):
-                batch.views.append(views)
-                batch.targets.append(target)
-        return batch
+        # With one thread, as in a worker, sums round alike wherever a batch is loaded.
+        threads = nullcontext() if self.front.is_pretrained else one_thread()
+        with closing(FeatureCache(self.cache_file, self.front)) as cache, threads:
+            audio = _BatchAudio(self, examples, plan.seeds, cache, {})
+            rows = [row for each in mine if (row := self._row(plan, audio, each))]
+        ids = [each.utterance.id for each in examples]
+        return UnpaddedBatch(ids, labels, plan.seeds[-1], rows, audio.unreadable)
 
-    def _row(
-        self, plan: BatchPlan, audio: _BatchAudio, places: Sequence[int]
-    ) -> tuple[list[Features], list[int]] | None:
-        """The views and target of one utterance, or of a pair that is joined."""
+    def _row(self, plan: BatchPlan, audio: _BatchAudio, places: Sequence[int]) -> Row | None:
         augment, rng = self.augmenter, np.random.default_rng(plan.seeds[places[0]])
         parts: list[Features] = []
         units: list[str] = []
         for place in places:
-            energies, has_speech = audio.in_its_scene(place)
+            energies, has_speech = audio.augmented(place)
             if energies is None:
                 continue
             own = self.examples.tokenizer(audio.examples[place].utterance) if has_speech else []
@@ -102,7 +95,7 @@ class TrainingDataset(Dataset[Batch]):
             frames = max(
                 round(len(energies) * plan.timing.tempo), frames_needed(own, augment.stride)
             )
-            parts.append(augment.retime(energies, frames, plan.timing.silence, rng))
+            parts.append(augment.time_warp(energies, frames, plan.timing.silence, rng))
             units += own
         if not parts:
             return None
@@ -112,7 +105,7 @@ class TrainingDataset(Dataset[Batch]):
 
         timed = np.concatenate(parts)
         views = [augment.distort(timed, rng, other) for _ in range(self.views)]
-        return views, [self.unit_of[unit] for unit in units]
+        return Row(views, [self.unit_of[unit] for unit in units])
 
 
 @dataclass(frozen=True)
@@ -132,7 +125,7 @@ class _BatchAudio:
         waveform = self._waveform(place)
         return None if waveform is None else self.cache.put(utterance, self._energies(waveform))
 
-    def in_its_scene(self, place: int) -> tuple[Features | None, bool]:
+    def augmented(self, place: int) -> tuple[Features | None, bool]:
         """With a room or noise if it is to have any, and whether its speech is still there."""
         environment, rng = self.dataset.environment, np.random.default_rng([self.seeds[place], 2])
         if environment is None or (scene := environment.draw(rng)).is_clean:
@@ -148,8 +141,8 @@ class _BatchAudio:
             others = train if train.row_groups is None else self.examples
             return self._read(others[int(rng.integers(len(others)))].utterance, to_keep=True)
 
-        heard = environment.apply(scene, speech, rng, voice)
-        return self._energies(heard).float().numpy(force=True), not scene.speechless
+        mixed = environment.apply(scene, speech, rng, voice)
+        return self._energies(mixed).float().numpy(force=True), not scene.noise_only
 
     @torch.no_grad()
     def _energies(self, waveform: Waveform) -> torch.Tensor:

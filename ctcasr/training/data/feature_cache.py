@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,16 +25,14 @@ _LARGEST_HALF = torch.finfo(torch.float16).max  # a deep encoder's outliers may 
 class FeatureCache:
     """An SQLite table keyed by the feature settings and the audio file's size and time.
 
-    Threads may share one, and the processes of one machine its file, but none may cross a fork.
+    The processes of one machine may share its file, but no instance may cross a fork.
     With no file it lasts only until it is closed.
     """
 
     def __init__(self, path: Path | None, front: FrontEnd) -> None:
-        self._path, self._front, self._lock = path, front, threading.Lock()
+        self._path, self._front = path, front
         with self._explained():
-            self._database = sqlite3.connect(
-                path or ":memory:", timeout=600, isolation_level=None, check_same_thread=False
-            )
+            self._database = sqlite3.connect(path or ":memory:", timeout=600, isolation_level=None)
         self._run("PRAGMA page_size = 16384")
         self._run("PRAGMA synchronous = OFF")  # still whole after a kill, and it can be made again
         self._run("CREATE TABLE IF NOT EXISTS arrays (key TEXT UNIQUE, content BLOB)")
@@ -54,7 +51,9 @@ class FeatureCache:
         return halves.float().numpy()
 
     def waveform(self, utterance: Utterance) -> Waveform:
-        """For validation, in which decoding Opus or MP3 would take longer than the model does."""
+        """Kept if it is in a format such as Opus, which takes longer to decode than to learn."""
+        if self._path is None:
+            return utterance.read(self._front.sample_rate)
         if stored := self._select(key := f"waveform {self._key(utterance)}"):
             return np.frombuffer(stored, np.float32)
         waveform = utterance.read(self._front.sample_rate)
@@ -91,7 +90,7 @@ class FeatureCache:
         self._run("INSERT OR IGNORE INTO arrays VALUES (?, ?)", key, content)
 
     def _run(self, statement: str, *values: object) -> list[tuple]:
-        with self._explained(), self._lock:
+        with self._explained():
             return self._database.execute(statement, values).fetchall()
 
     @contextmanager

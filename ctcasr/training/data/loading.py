@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 from ctcasr.errors import InputError
 from ctcasr.threads import cores_of_each_process
-from ctcasr.training.data.dataset import Batch, TrainingDataset
+from ctcasr.training.data.dataset import TrainingDataset, UnpaddedBatch
 from ctcasr.training.data.sampler import BucketingSampler
 
 _MOST_WORKERS = 8
@@ -22,16 +22,16 @@ _MOST_WORKERS = 8
 
 @contextmanager
 def data_loader(
-    dataset: TrainingDataset, sampler: BucketingSampler, workers: int | None, lanes: int
-) -> Iterator[DataLoader[Batch]]:
+    dataset: TrainingDataset, sampler: BucketingSampler, workers: int | None
+) -> Iterator[DataLoader[UnpaddedBatch]]:
     # Forked workers need no pickling, so a notebook's own transform reaches them.
     forks, on_cpu = sys.platform == "linux", dataset.group.device.type == "cpu"
-    if not on_cpu and dataset.front.is_pretrained:
-        workers = 0  # a learnt front end is on the accelerator, which workers cannot use
+    if dataset.front.is_pretrained:
+        workers = 0  # it needs the accelerator or all the threads, which no worker has
     elif workers is None:
         cores = cores_of_each_process()
         # Threads that share each operation all wait when a worker takes the core of one.
-        spare = cores - torch.get_num_threads() if on_cpu and lanes == 1 else cores // 2
+        spare = cores - torch.get_num_threads() if on_cpu else cores // 2
         can = forks and not multiprocessing.current_process().daemon
         workers = min(max(spare, 0), _MOST_WORKERS) if can else 0
     loader = DataLoader(

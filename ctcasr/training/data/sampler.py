@@ -60,8 +60,8 @@ class BucketingSampler(Sampler[BatchPlan]):
     ) -> None:
         """Go on from the epoch's batch ``start``. ``added`` examples follow the usual ones.
 
-        Unless ``bounded``, the budget leaves out what augmentation adds. That is the plan of a
-        checkpoint of format version 1, which a run stopped mid-epoch must follow to its end.
+        Unless ``bounded``, the budget leaves out what augmentation adds. An epoch that began so
+        must end so, or some examples would be seen twice.
         """
         self._epoch, self._added, rng = epoch, added, np.random.default_rng([self._seed, epoch, 0])
         lengths = self._with_added(self._lengths, "frames")

@@ -14,8 +14,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ctcasr import cpu
-
 _MOMENTUM = 0.95
 _UPDATE_SIZE = 0.2  # the root mean square of a typical AdamW update, over its learning rate
 # x -> a x + b x^3 + c x^5, with each of these in turn, takes every x in [0.003, 1] into
@@ -26,7 +24,6 @@ _QUINTICS = [
     (3.673, -2.946, 0.628),
     (2.526, -1.823, 0.417),
 ]
-_CPU_JOB = 2  # weights at a time, so that they stay in the cache and threads can share the work
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -34,28 +31,10 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
     x = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-12)
-    if x.is_cpu and x.dtype == torch.float32 and x.shape[2] >= 2 * x.shape[1]:
-        return _whitening(x @ x.mT) @ x
     for a, b, c in _QUINTICS:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
-
-
-def _whitening(gram: Tensor) -> Tensor:
-    """The one matrix that does to x what all the quintics do, from ``x @ x.mT`` alone.
-
-    For a wide x that is much less work. It squares the singular values, so needs all of float32.
-    """
-    whole = None
-    for place, (a, b, c) in enumerate(_QUINTICS, 1):
-        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        factor.diagonal(dim1=1, dim2=2).add_(a)
-        whole = factor if whole is None else factor @ whole
-        if place < len(_QUINTICS):
-            gram = factor @ gram @ factor
-    assert whole is not None
-    return whole
 
 
 class Muon(torch.optim.Optimizer):
@@ -64,43 +43,33 @@ class Muon(torch.optim.Optimizer):
     Those whose height is a multiple of the group's ``rows`` are taken in bands of so many.
     """
 
-    found_inf: Tensor | None = None  # as for torch's fused optimisers: if it is 1, nothing changes
-
     def __init__(
         self, groups: Iterable[dict[str, Any]], weight_decay: float, dtype: torch.dtype
     ) -> None:
         super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay, "blocks": 1, "rows": 0})
         self._dtype = dtype
 
-    def step(self, closure: None = None, each: cpu.Map = map) -> None:  # type: ignore[override]
-        jobs: list[tuple[list[Tensor], dict[str, Any]]] = []
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             alike = defaultdict(list)
             for weight in group["params"]:
                 if weight.grad is not None:
                     alike[weight.shape].append(weight)
-                    if weight not in self.state:  # here, so that their order is always the same
-                        self.state[weight]["momentum"] = torch.zeros_like(weight)
             for weights in alike.values():
-                size = _CPU_JOB if weights[0].is_cpu else len(weights)
-                jobs += [(weights[i : i + size], group) for i in range(0, len(weights), size)]
-        list(each(lambda job: self._update(*job), jobs))
+                self._update(weights, group)
 
-    @torch.no_grad()
     def _update(self, weights: list[Any], group: dict[str, Any]) -> None:
-        first = weights[0]
-        taken = first.new_ones(()) if self.found_inf is None else 1 - self.found_inf
-        directions = first.new_empty((len(weights), *first.shape))
+        directions = weights[0].new_empty((len(weights), *weights[0].shape))
         for weight, direction in zip(weights, directions, strict=True):
-            state = self.state[weight]
-            gradient = weight.grad if self.found_inf is None else weight.grad.nan_to_num(0, 0, 0)
-            state["momentum"].lerp_(gradient, (1 - _MOMENTUM) * taken)
-            torch.lerp(gradient, state["momentum"], _MOMENTUM, out=direction)  # Nesterov's
-        blocks = directions.view(len(weights) * group["blocks"], -1, first[0].numel())
+            if weight not in self.state:
+                self.state[weight]["momentum"] = torch.zeros_like(weight)
+            momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
+            torch.lerp(weight.grad, momentum, _MOMENTUM, out=direction)  # Nesterov's
+        blocks = directions.view(len(weights) * group["blocks"], -1, weights[0][0].numel())
         if group["rows"] and blocks.shape[1] % group["rows"] == 0:
             blocks = blocks.view(-1, group["rows"], blocks.shape[2])
         updates = orthogonalize(blocks.to(self._dtype)).reshape(directions.shape)
-        rate = group["lr"] * taken
-        updates = updates.float().mul_(rate * _UPDATE_SIZE * max(blocks.shape[1:]) ** 0.5)
-        for weight, update in zip(weights, updates, strict=True):
-            weight.mul_(1 - rate * group["weight_decay"]).sub_(update)
+        size = group["lr"] * _UPDATE_SIZE * max(blocks.shape[1:]) ** 0.5
+        for weight, update in zip(weights, updates.float(), strict=True):
+            weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ctcasr import cpu
 from ctcasr.devices import computes_bfloat16
 from ctcasr.models.network import Network
 from ctcasr.training.optim.muon import Muon
@@ -17,13 +16,13 @@ _SMALLEST_MATRIX = 16  # Muon leaves thinner ones, such as a first convolution's
 _SGD_MOMENTUM = 0.9
 
 
-def learning_rate(settings: TrainSettings, done: float) -> float:
-    """The warmup-stable-decay schedule, when a share ``done`` of training is over.
+def learning_rate(settings: TrainSettings, progress: float) -> float:
+    """The warmup-stable-decay schedule, when a share ``progress`` of training is over.
 
     torch's schedulers count steps, whose total is unknown here as each epoch is bucketed afresh.
     """
-    rise = done / settings.warmup if settings.warmup else 1.0
-    fall = (1 - done) / settings.decay if settings.decay else 1.0
+    rise = progress / settings.warmup if settings.warmup else 1.0
+    fall = (1 - progress) / settings.decay if settings.decay else 1.0
     return settings.learning_rate * min(rise, fall, 1.0)
 
 
@@ -38,7 +37,6 @@ class Optimizers:
 
     def __init__(self, network: Network, settings: TrainSettings) -> None:
         self._settings = settings
-        self._encoder = network.encoder
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self._all: list[torch.optim.Optimizer] = []
         stacks: dict[int, list[Tensor]] = {}
@@ -62,35 +60,24 @@ class Optimizers:
             {"params": [w for w in rest if w.ndim > 1], "weight_decay": settings.weight_decay},
             {"params": [w for w in rest if w.ndim <= 1], "weight_decay": 0.0},
         ]
-        kind = self.weights[0].device.type
-        fused = torch.__version__ >= "2.4" and kind in ("cpu", "cuda")
-        options: dict[str, Any] = {"fused": True} if fused else {}
         if settings.optimizer == "sgd":
-            # Fused SGD would keep an unset momentum if its first step were skipped.
             self._all.append(torch.optim.SGD(others, lr=0.0, momentum=_SGD_MOMENTUM))
         else:
-            self._all.append(torch.optim.AdamW(others, betas=(0.9, 0.98), **options))
-        # Reading a number from CUDA waits for all its work, so there the device itself decides.
-        self.decides_on_device = fused and kind == "cuda" and settings.optimizer != "sgd"
+            fused = torch.__version__ >= "2.4" and self.weights[0].device.type in ("cpu", "cuda")
+            self._all.append(torch.optim.AdamW(others, betas=(0.9, 0.98), fused=fused or None))
 
-    def step(self, loss: Tensor, done: float, each: cpu.Map = map) -> Tensor:
-        """Update, unless the loss or the gradient is not finite. Returns whether both were."""
-        if done < self._settings.output_first:
-            for weight in self._encoder.parameters():
-                weight.grad = None
+    def step(self, progress: float) -> bool:
+        """Clip the gradient and update the weights, if it is finite. Returns whether it was."""
         for weight in self.weights:  # Fused AdamW needs them alike, and a convolution's may not be.
             if weight.grad is not None and weight.grad.stride() != weight.stride():
                 weight.grad = torch.empty_like(weight).copy_(weight.grad)
-        norm = torch.nn.utils.clip_grad_norm_(self.weights, self._settings.clip)
-        finite = (loss + norm).isfinite()
-        if self.decides_on_device or finite:
-            for optimizer in self._all:
-                if self.decides_on_device:
-                    optimizer.found_inf = (~finite).float()  # type: ignore[attr-defined]
-                for group in optimizer.param_groups:
-                    group["lr"] = learning_rate(self._settings, done)
-                optimizer.step(each=each) if isinstance(optimizer, Muon) else optimizer.step()
-        return finite
+        if not torch.nn.utils.clip_grad_norm_(self.weights, self._settings.clip).isfinite():
+            return False
+        for optimizer in self._all:
+            for group in optimizer.param_groups:
+                group["lr"] = learning_rate(self._settings, progress)
+            optimizer.step()
+        return True
 
     def state_dict(self) -> list[dict[str, Any]]:
         return [optimizer.state_dict() for optimizer in self._all]

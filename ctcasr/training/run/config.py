@@ -7,6 +7,7 @@ import inspect
 import logging
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,7 @@ from ctcasr.migrations import RUN_CONFIG
 from ctcasr.models.encoders import with_defaults
 from ctcasr.models.settings import LATENCY_KEYS, TRANSFER_KEYS, BiLSTMSettings, TransferSettings
 from ctcasr.settings import declared
-from ctcasr.training.settings import RunSettings
+from ctcasr.training.settings import RunSettings, TrainSettings
 
 # The data may move, as the checkpoint has its fingerprint.
 _KEYS = [key for key, _, _ in declared(RunSettings)]
@@ -63,8 +64,7 @@ class RunConfig:
         for key in given.keys() - _WITH_INIT if settings.init else ():
             fixed = key.partition(".")[0] in ("encoder", "features")
             require(not fixed, key, "left out with init=, whose model has its own")
-        if settings.train.minutes and settings.train.epochs is None:  # left to the budget
-            given.pop("train.epochs", None)
+        _choose_length(settings.train, given)
         return cls(given.pop("recipe", None), given, settings, {}, config_dir)
 
     @property
@@ -107,12 +107,12 @@ class RunConfig:
         before = RunConfig(recipe, overrides, to_settings(RunSettings, saved, str(path)))
 
         changes = [f"recipe was {recipe}, and is now {self.recipe}"] * (recipe != self.recipe)
-        for key in ("criterion", "transform"):
+        for key in ("criterion", "transform", "objectives"):
             old, new = python.get(key), self.python.get(key)
-            if old and new and old != new:  # It may only have been tidied.
-                _log.warning("The run began with the %s %s, and goes on with %s.", key, old, new)
-            elif old != new:
+            if bool(old) != bool(new):
                 changes.append(f"Trainer's {key} was {old}, and is now {new}")
+            elif new and not new.startswith(old):  # It may only have been tidied.
+                _log.warning("The run began with the %s %s, and goes on with %s.", key, old, new)
         keys = {".".join(key.lstrip("~").split(".")[:2]) for key in (*overrides, *self.overrides)}
         for key in sorted({"encoder.name" if x == "encoder" else x for x in keys} - {*_RESUMABLE}):
             old, new = before._value(key), self._value(key)
@@ -142,16 +142,32 @@ class RunConfig:
         return value
 
 
+def _choose_length(train: TrainSettings, given: Overrides) -> None:
+    """A run has one length. That which is given replaces the recipe's, whatever their units."""
+    units = [x for x in ("epochs", "minutes", "steps") if getattr(train, x)]
+    unit, *unused = [x for x in units if f"train.{x}" in given] or [
+        "minutes" if train.minutes else units[0]
+    ]
+    for each in unused:
+        _log.warning("train.%s sets the run's length, so train.%s is unused.", unit, each)
+    if unit != "epochs":
+        train.epochs = None
+        given.pop("train.epochs", None)
+    if unit == "steps":
+        train.minutes = None
+
+
 def identify(function: Any) -> str:
-    """A user's function by its name, and a digest of its code and of the numbers that it holds."""
+    """A user's function or object by its name, and a digest of its source and of its numbers."""
     inner, held = function, [*getattr(function, "__dict__", {}).items()]
     if isinstance(function, partial):
         inner, held = function.func, [*enumerate(function.args), *function.keywords.items()]
-    code = getattr(inner, "__code__", None)
-    if code and inspect.isfunction(inner):
+    if inspect.isfunction(inner):
         found = inspect.getclosurevars(inner)
-        held += [*found.nonlocals.items(), *found.globals.items(), *enumerate(code.co_consts)]
-        held += enumerate(inner.__defaults__ or ())
+        held += [*found.nonlocals.items(), *found.globals.items()]
+        held += enumerate([*inner.__code__.co_consts, *(inner.__defaults__ or ())])
+    defined = inner if inspect.isroutine(inner) else type(inner)
+    with suppress(OSError, TypeError):  # What was typed at Python's prompt has no source.
+        held.append(("source", inspect.getsource(defined)))
     plain = [(key, value) for key, value in held if isinstance(value, int | float | str)]
-    digest = hashlib.sha256(ascii((code and code.co_code, plain)).encode()).hexdigest()
-    return f"{getattr(inner, '__qualname__', type(inner).__qualname__)} ({digest[:8]})"
+    return f"{defined.__qualname__} ({hashlib.sha256(ascii(plain).encode()).hexdigest()[:8]})"

@@ -7,61 +7,74 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from ctcasr.corpora import Corpus, Utterance
-from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs
+from ctcasr import storage
+from ctcasr.corpora import Utterance
+from ctcasr.evaluation import Results, decode_outputs, model_outputs
 from ctcasr.evaluation.tuning import Dev
 from ctcasr.models.network import Network
-from ctcasr.ngram import NgramModel
-from ctcasr.progress import Progress
 from ctcasr.recognition import Decoder
-from ctcasr.recognition.tuned import is_tuned, save_tuned
-from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.run.folder import RunFolder
+from ctcasr.recognition.tuned import is_tuned, load_tuned, save_tuned, warn_if_stale
+from ctcasr.training.assembly import Assembly
+from ctcasr.training.loop import TrainingLoop
+from ctcasr.training.run.model_card import write_card
+from ctcasr.training.settings import RunSettings
 
 _AT_ONCE = 64  # utterances, whose outputs both decoders take
 _log = logging.getLogger(__name__)
 
 
-def tune_run(
-    model: Network,
-    lm: NgramModel,
-    dev: Sequence[Utterance],
-    scoring: Scoring,
-    folder: RunFolder,
-    progress: Progress,
-) -> None:
+def finish(run: Assembly, loop: TrainingLoop, settings: RunSettings) -> dict[str, dict[str, Any]]:
+    """Write and return the results of the best model."""
+    best, dataset, folder = loop.best_network(), loop.dataset, run.folder
+    if dataset.cache_file and not settings.train.cache_folder:
+        dataset.cache_file.unlink(missing_ok=True)
+    if skipped := len(dataset.examples.skipped):
+        total = len(run.corpus.train) + len(run.corpus.dev) + len(run.pool)
+        _log.warning("Skipped %d of %d utterances. %s lists them.", skipped, total, folder.skipped)
+    tuned = run.group.on_main(lambda: _tuned(run, best, dataset.examples.dev))
+    results = _scores(run, best, tuned)
+
+    def write() -> None:
+        warn_if_stale(folder.model)
+        storage.write_json(folder.results, results)
+        write_card(folder.model, best, settings, run.corpus, dataset, results)
+
+    run.group.on_main(write)
+    return results
+
+
+def _tuned(run: Assembly, model: Network, dev: Sequence[Utterance]) -> dict[str, Any] | None:
     """If the weights and the text are as before, the decoder stays, as it may be the user's own."""
+    folder, lm = run.folder, run.lm
+    if lm is None:
+        return None
     before = folder.lm.read_bytes() if folder.lm.exists() else None
-    if is_tuned(folder.model) and before == b"".join(lm._packed.to_binary()):
-        return
-    outputs = list(model_outputs(model, dev, progress))
-    choice = Dev(model.vocabulary, outputs, dev, scoring).choose({"lm": lm}, progress)
-    save_tuned(folder.model, choice.options)
-    lm.save(folder.lm)
-    _log.info("Tuned as %s", choice)
+    if not is_tuned(folder.model) or before != b"".join(lm._packed.to_binary()):
+        outputs = list(model_outputs(model, dev, run.progress))
+        choice = Dev(model.vocabulary, outputs, dev, run.scoring).choose({"lm": lm}, run.progress)
+        save_tuned(folder.model, choice.options)
+        lm.save(folder.lm)
+        _log.info("Tuned as %s", choice)
+    return load_tuned(folder.model)
 
 
-def score(
-    model: Network,
-    tuned: dict[str, Any] | None,
-    corpus: Corpus,
-    scoring: Scoring,
-    group: ProcessGroup,
-    progress: Progress,
+def _scores(
+    run: Assembly, model: Network, tuned: dict[str, Any] | None
 ) -> dict[str, dict[str, Any]]:
     """Each dev and test split's figures. Those of a ``tuned`` decoder hold the greedy rates too."""
+    corpus, scoring = run.corpus, run.scoring
     decoders = [Decoder(model.vocabulary)] + ([Decoder(model.vocabulary, tuned)] if tuned else [])
 
     def recognise(utterances: Sequence[Utterance]) -> list[tuple[str | None, ...]]:
         texts: list[tuple[str | None, ...]] = []
-        outputs = model_outputs(model, utterances, progress)
+        outputs = model_outputs(model, utterances, run.progress)
         while batch := list(islice(outputs, _AT_ONCE)):
             texts += zip(*(decode_outputs(batch, each) for each in decoders), strict=True)
         return texts
 
     figures = {}
     for name in (*corpus.dev_names, *corpus.test_names):
-        columns = zip(*group.sharded(recognise, corpus[name]), strict=True)
+        columns = zip(*run.group.sharded(recognise, corpus[name]), strict=True)
         results = [Results(corpus[name], texts, scoring, corpus.synthetic) for texts in columns]
         greedy = {} if tuned is None else {"greedy": results[0].rates()}
         figures[name] = results[-1].figures() | greedy

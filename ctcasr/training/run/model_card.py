@@ -23,7 +23,6 @@ from ctcasr.models.network import Network
 from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.settings import RunSettings
 
-_PATHS = {"augment": ("noise_root", "rooms_root"), "train": ("cache",)}
 _TASK = "automatic-speech-recognition"
 _log = logging.getLogger(__name__)
 
@@ -126,8 +125,9 @@ def _is_published(init: str) -> bool:
 
 def _shareable(settings: RunSettings, model: Network) -> dict[str, Any]:
     shared = {name: asdict(getattr(settings, name)) for name in ("text", "augment", "train")}
-    for section, keys in _PATHS.items():
-        shared[section] |= {key: "(a folder)" for key in keys if shared[section][key]}
+    del shared["train"]["cache"]
+    for key in ("noise_root", "rooms_root"):
+        shared["augment"][key] = shared["augment"][key] and "(a folder)"
     # Text among an encoder's own settings may be a path.
     encoder = {
         key: x

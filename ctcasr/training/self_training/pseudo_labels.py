@@ -10,151 +10,135 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import islice
 
 import numpy as np
 
 from ctcasr.corpora import Utterance
-from ctcasr.evaluation import Results, Scoring
+from ctcasr.evaluation import Scoring, decode_outputs
+from ctcasr.evaluation.tuning import Dev
 from ctcasr.evaluation.weight_search import search_weights
-from ctcasr.lattice import forward_backward
-from ctcasr.models.network import Network
 from ctcasr.ngram import NgramModel
 from ctcasr.progress import Progress
 from ctcasr.recognition import Decoder
 from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.data.examples import Example, frames_needed
-from ctcasr.training.run.curves import Record
-from ctcasr.training.self_training.teacher import USELESS, can_teach, hear, unit_errors
+from ctcasr.training.loop import Hook, TrainingLoop
 from ctcasr.training.settings import PseudoSettings
+from ctcasr.training.state import PseudoLabel, Record, unit_errors
+from ctcasr.training.validation import INFERENCE, cached_outputs, transcript_loss
 
-Label = tuple[str, float, float, str]  # a file, a start, an end, and what was heard there
-
-INFERENCE = 0.45  # of the time that learning from the same audio takes
 _BEAM = 128
+_AT_ONCE = 64  # utterances, which the beam search shares between threads
 _TUNED_ON = 5 * 60  # seconds of dev speech, about
+_USELESS = 60.0  # % of dev units wrong, above which a teacher's labels would teach nothing
 _COLLAPSE = 1.15, 1.0  # a dev error rate of this times the best, and these points more
 _SLOWEST = 0.5  # of the pace of slow transcribed speech; a collapsing model leaves words out
 _log = logging.getLogger(__name__)
 
 
+def rounds(settings: PseudoSettings, epochs: int) -> range:
+    """The epochs that have pseudo-labels, counted from 0."""
+    first = max(math.ceil(settings.start * epochs), 1)
+    return range(first, max(int(settings.end * epochs), first + 1), 2)
+
+
 @dataclass
-class PseudoLabeller:
+class PseudoLabelling(Hook):
     pool: list[Utterance]
     settings: PseudoSettings
     dataset: TrainingDataset
     scoring: Scoring
     lm: NgramModel | None
     seed: int
+    progress: Progress
 
     def __post_init__(self) -> None:
         train, frame_seconds = self.dataset.examples.train, self.dataset.front.frame_seconds
         self.seconds = sum((each.end or 0) - each.start for each in self.pool)
-        self.share = min(self.settings.ratio * self.dataset.seconds / self.seconds, 1)
+        self._share = min(self.settings.ratio * self.dataset.seconds / self.seconds, 1)
         paces = train.labels / (train.frames * frame_seconds)
         self._slowest = _SLOWEST * float(np.quantile(paces, 0.05))
 
-    @property
-    def extra_work(self) -> float:
-        """What labelling, and learning from the labels, adds to an epoch that costs 1."""
-        heard = self.share * self.seconds / self.dataset.seconds
-        return heard * (self.settings.keep + INFERENCE)
+    def costs(self, epochs: int) -> list[float]:
+        """The work in each epoch, where that of one without pseudo-labels is 1."""
+        extra = self._share * self.seconds / self.dataset.seconds * (self.settings.keep + INFERENCE)
+        return [1 + extra * (epoch in rounds(self.settings, epochs)) for epoch in range(epochs)]
 
-    def work(self, done: float, epochs: int) -> float:
-        """What ``done`` of the ``epochs`` cost, in epochs without pseudo-labels."""
-        rounds = sum(min(max(done - epoch, 0), 1) for epoch in self.rounds(epochs))
-        return done + self.extra_work * rounds
+    def before_epoch(self, loop: TrainingLoop) -> None:
+        epoch, history = loop.state.epoch, loop.state.history
+        due = rounds(self.settings, loop.epochs)
+        if not epoch.batches and len(history) in due and _can_teach(history):
+            epoch.pseudo_labels = self._label(loop, due.index(len(history)))
+        loop.added = [x for label in epoch.pseudo_labels if (x := self._example(label))]
 
-    def rounds(self, epochs: int) -> range:
-        """The epochs that have pseudo-labels, counted from 0."""
-        first = max(math.ceil(self.settings.start * epochs), 1)
-        return range(first, max(int(self.settings.end * epochs), first + 1), 2)
+    def after_epoch(self, loop: TrainingLoop) -> None:
+        loop.state.history[-1]["pseudo_labels"] = len(loop.added)
 
-    def label(
-        self, teacher: Network, history: Sequence[Record], epochs: int, progress: Progress
-    ) -> list[Label]:
-        """For the epoch that follows ``history``."""
-        if len(history) not in (rounds := self.rounds(epochs)) or not _is_trusted(history):
-            return []
-        count = math.ceil(self.share * len(self.pool))
+    def _label(self, loop: TrainingLoop, round_: int) -> list[PseudoLabel]:
+        count = math.ceil(self._share * len(self.pool))
         order = np.random.default_rng([self.seed, 3]).permutation(len(self.pool))
-        places = order.take(rounds.index(len(history)) * count + np.arange(count), mode="wrap")
+        places = order.take(round_ * count + np.arange(count), mode="wrap")
         chosen = [self.pool[place] for place in sorted(places.tolist())]
-        listen = partial(self._listen, teacher, self._decoder(teacher), progress)
-        usable = []
-        for each, (text, sure) in zip(
-            chosen, self.dataset.group.sharded(listen, chosen), strict=True
-        ):
-            if self._example(label := (each.audio, each.start, each.end or 0, text), teacher):
-                usable.append((sure, label))
-        usable.sort(key=lambda pair: -pair[0])
-        kept = [label for _, label in usable[: math.ceil(self.settings.keep * len(usable))]]
+        scored = loop.group.sharded(partial(self._transcribe, loop, self._decoder(loop)), chosen)
+        usable = [label for _, label in sorted(scored) if self._example(label)]
+        kept = usable[: math.ceil(self.settings.keep * len(usable))]
         minutes = sum(end - start for _, start, end, _ in kept) / 60
-        _log.info(
-            "Pseudo-labels: kept %d of %d segments (%.1f minutes).", len(kept), count, minutes
-        )
+        message = "Pseudo-labels: kept %d of %d segments (%.1f minutes)."
+        _log.info(message, len(kept), count, minutes)
         return kept
 
-    def examples(self, labels: Sequence[Label], network: Network) -> list[Example]:
-        return [example for label in labels if (example := self._example(label, network))]
-
-    def _example(self, label: Label, network: Network) -> Example | None:
+    def _example(self, label: PseudoLabel) -> Example | None:
         """None if the text is too little for so much audio, or cannot be learnt."""
-        audio, start, end, text = label
+        (audio, start, end, text), dataset = label, self.dataset
         utterance = Utterance(f"{audio} at {start:.2f} s", audio, text, start=start, end=end)
-        units = self.dataset.examples.tokenizer(utterance)
-        frames = int((end - start) / network.front.frame_seconds) + 1
-        fits = frames_needed(units, network.stride) <= frames
-        known = self.dataset.unit_of.keys() >= {*units}
+        units = dataset.examples.tokenizer(utterance)
+        frames = int((end - start) / dataset.front.frame_seconds) + 1
+        fits = frames_needed(units, dataset.augmenter.stride) <= frames
+        known = dataset.unit_of.keys() >= {*units}
         is_enough = len(units) >= self._slowest * (end - start)
         return Example(utterance, frames, len(units)) if fits and known and is_enough else None
 
-    def _listen(
-        self, teacher: Network, decoder: Decoder, progress: Progress, mine: Sequence[Utterance]
-    ) -> list[tuple[str, float]]:
-        """Each one's text, and its log-probability for each unit."""
-        heard: list[tuple[str, float]] = []
-        for outputs in hear(teacher, self.dataset, mine):
-            labellings = iter(decoder.decode([each for each in outputs if each is not None]))
-            for log_probs in outputs:
-                text, sure = "", -math.inf
-                if log_probs is not None and (units := (found := next(labellings)).units):
-                    lattice = forward_backward(log_probs, units, blank=teacher.vocabulary.blank)
-                    text, sure = decoder.text(found.words), lattice.log_likelihood / len(units)
-                heard.append((text, sure))
-            progress("Labelling", len(heard), len(mine))
-        return heard
+    def _transcribe(
+        self, loop: TrainingLoop, decoder: Decoder, mine: Sequence[Utterance]
+    ) -> list[tuple[float, PseudoLabel]]:
+        """Each one's label, after the teacher's own loss on it for each unit."""
+        scored: list[tuple[float, PseudoLabel]] = []
+        waiting = cached_outputs(loop, mine, keep_audio=False)
+        while outputs := list(islice(waiting, _AT_ONCE)):
+            for segments, text in zip(outputs, decode_outputs(outputs, decoder), strict=True):
+                each = replace(mine[len(scored)], text=text or "")
+                nats, labels = transcript_loss(loop, each, segments)
+                label = each.audio, each.start, each.end or 0, each.text
+                scored.append((nats / max(labels, 1), label))
+            self.progress("Labelling", len(scored), len(mine))
+        return scored
 
-    def _decoder(self, teacher: Network) -> Decoder:
+    def _decoder(self, loop: TrainingLoop) -> Decoder:
         """A language model's best weights change as the model learns, so they are found afresh."""
+        vocabulary, examples = loop.average.vocabulary, self.dataset.examples
         if self.lm is None:
-            return Decoder(teacher.vocabulary)
-        decoder = Decoder(teacher.vocabulary, {"lm": self.lm, "beam_size": _BEAM})
-        return decoder.reweighted(self.dataset.group.on_main(partial(self._tune, teacher, decoder)))
-
-    def _tune(self, teacher: Network, decoder: Decoder) -> dict[str, float]:
-        dev = self.dataset.examples.dev
-        usual = self.dataset.seconds / len(self.dataset.examples.train)
-        dev = dev[:: math.ceil(len(dev) * usual / _TUNED_ON)]
-        both = zip(dev, chain.from_iterable(hear(teacher, self.dataset, dev)), strict=True)
-        outputs = {each: log_probs for each, log_probs in both if log_probs is not None}
+            return Decoder(vocabulary)
+        dev_seconds = len(examples.dev) * self.dataset.seconds / len(examples.train)
+        some = examples.dev[:: math.ceil(dev_seconds / _TUNED_ON)]
+        outputs = loop.group.sharded(lambda mine: [*cached_outputs(loop, mine)], some)
+        dev = Dev(vocabulary, outputs, some, self.scoring)
+        decoder = Decoder(vocabulary, {"lm": self.lm, "beam_size": _BEAM})
 
         def errors(weights: dict[str, float]) -> float:
-            found = decoder.reweighted(weights).decode([*outputs.values()])
-            texts = [decoder.text(each.words) for each in found]
-            rates = Results([*outputs], texts, self.scoring).rates()
+            rates = dev.results(decoder.reweighted(weights)).rates()
             return rates["cer" if "cer" in rates else "per"]
 
-        return search_weights(errors, {}, step_sizes=[1])
+        return decoder.reweighted(search_weights(errors, {}, step_sizes=[1]))
 
 
-def _is_trusted(history: Sequence[Record]) -> bool:
-    if not can_teach(history):
-        _log.info("No pseudo-labels, as over %d%% of the units are wrong on dev.", USELESS)
-        return False
+def _can_teach(history: Sequence[Record]) -> bool:
     *earlier, latest = map(unit_errors, history)
+    if latest > _USELESS:
+        _log.info("No pseudo-labels, as over %d%% of the units are wrong on dev.", _USELESS)
+        return False
     factor, points = _COLLAPSE
     if latest > factor * min(earlier, default=math.inf) + points:
         _log.warning(
