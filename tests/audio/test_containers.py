@@ -184,6 +184,12 @@ def test_containers_joined_byte_for_byte(tmp_path, name, codec, options):
     assert np.correlate(waveform[207_900:216_100], segment).max() > 0.9 * segment @ segment > 100
 
 
+def test_a_browsers_recording_joined_to_another_format(tmp_path):
+    first = write(path := tmp_path / "a.webm", "libopus", live="1").read_bytes()
+    path.write_bytes(first + write(tmp_path / "b.m4a", "aac").read_bytes())
+    assert len(read_audio(path, 16000)) / 16000 == pytest.approx(6, abs=0.05)
+
+
 @pytest.mark.parametrize(
     ("name", "codec", "options"), [CONTAINERS[x] for x in (1, 2, 3, 6, 8, 9)], ids=str
 )

@@ -110,6 +110,15 @@ def test_a_header_quoted_in_a_tag_is_not_another_file(tmp_path):
     assert pitches(read_audio(path, 16000)) == [300, 300]
 
 
+@pytest.mark.parametrize(("suffix", "end"), [("opus", 3), ("ogg", 3), ("flac", 3), ("mp3", 2)])
+def test_an_unfinished_download_with_zeros_for_what_is_missing(tmp_path, suffix, end):
+    content = bytearray(encoded(noise(9), 16000, *KINDS[suffix]).replace(b"Xing", bytes(4), 1))
+    np.frombuffer(content, np.uint8)[len(content) // 3 : len(content) * end // 3] = 0
+    (path := tmp_path / "a").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        audio_seconds(path)
+
+
 def test_an_ogg_whose_last_page_is_not_marked_is_whole(tmp_path):
     content = encoded(noise(6), 16000, *KINDS["opus"])
     (path := tmp_path / "a").write_bytes(content[: content.rindex(b"OggS")])

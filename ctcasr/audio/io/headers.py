@@ -18,8 +18,11 @@ Order = Literal["big", "little"]
 
 SMALL = 512  # bytes, which are a header or a tag and too few for a word
 _ALWAYS_SEARCHED = 1 << 20  # bytes
+_SEARCHED_FOR_ALL = 1 << 26  # bytes
 _LONGEST_UNIT = 1 << 16  # bytes, of an Ogg page or an ordinary FLAC frame
 _MP3_SLACK = 8  # frames
+_HOLE = 4096  # bytes
+_TAG = re.compile(b"ID3|TAG")
 _CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
 _OGG_PAGE = b"OggS\0"
 _CLUSTER = b"\x1f\x43\xb6\x75"
@@ -209,10 +212,12 @@ def _ogg(content: mmap, start: int, *, quick: bool = False) -> Extent:
 
     limit = _next_of_its_kind(content, body, _OGG, number_before if quick else None)
     last = content.rfind(_OGG_PAGE, start, limit)
-    # Many recorders never mark the last page as such, so only a page in part shows a cut.
-    end = _ogg_page_end(content, last)
+    # Many recorders never mark the last page as such, so that alone does not show a cut. An
+    # unfinished download may be followed by zeros, in the space that was set aside for it.
+    end, is_marked = _ogg_page_end(content, last), _number(content, last + 5, 1, "big") & 4
+    cut_short = end > limit or (not is_marked and content[end : end + SMALL] == bytes(SMALL))
     reason = "it has several streams" if streams > 1 else ""
-    return Extent(last + 4, min(end, limit), cut_short=end > limit, for_pyav=reason)
+    return Extent(last + 4, min(end, limit), cut_short=cut_short, for_pyav=reason)
 
 
 def _mp3(content: mmap, start: int) -> Extent:
@@ -226,7 +231,16 @@ def _mp3(content: mmap, start: int) -> Extent:
     if stated and stated.frames and count <= stated.frames + 1:
         return Extent(end, end, cut_short=count < stated.frames - _MP3_SLACK)
     replaced = mp3.count_frames(content, start, 1)[1] - start if stated else 0
-    return Extent(end, end, header=(mp3.make_xing(content, start, count), replaced))
+    header = mp3.make_xing(content, start, count), replaced
+    return Extent(end, end, cut_short=_is_hole(content, end), header=header)
+
+
+def _is_hole(content: mmap, end: int) -> bool:
+    """Whether MP3 frames go on after many bytes that are no tag and begin no other file."""
+    again = mp3.find_frames(content, end, len(content))
+    if again is None or again - end < _HOLE or mp3.read_xing(content, again):
+        return False
+    return not (_TAG.search(content, end, again) or SIGNATURES.search(content, end, again))
 
 
 _FLAC = re.compile(rb"fLaC[\0\x80]\0\0\x22")
@@ -257,7 +271,7 @@ SIGNATURES = re.compile(b"|".join(_READERS), re.DOTALL)
 def extent_of(content: mmap, start: int, *, quick: bool) -> Extent | None:
     """That of the file at ``start``, or None for a format that is not known here.
 
-    If it states no end, that is where the next file of its format begins.
+    If it states no end, that is where the next file begins.
     """
     for signature, reader in _FORMATS.items():
         if signature.match(content, start):
@@ -265,7 +279,9 @@ def extent_of(content: mmap, start: int, *, quick: bool) -> Extent | None:
                 return reader(content, start, quick=quick)
             if (extent := reader(content, start)).end is not None:
                 return extent
-            following = signature.search(content, extent.body)
+            # One signature is found many times faster than all of them.
+            is_long = len(content) - extent.body > _SEARCHED_FOR_ALL
+            following = (signature if is_long else SIGNATURES).search(content, extent.body)
             end = following.start() if following else len(content)
             return extent._replace(body=end, end=end)
     return _mp3(content, start) if mp3.begins_at(content, start) else None
