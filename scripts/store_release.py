@@ -76,7 +76,7 @@ def save_corpus() -> None:
         table.writerow(["id", "audio", "speaker", "split", "text", "phones"])
         for split, utterances in chosen.items():
             for each in utterances:
-                audio, phones = f"{each.id}.opus", " ".join(each.phones)
+                audio, phones = f"{each.id}.opus", " ".join(each.phones or ())
                 options = {"format": "OGG", "subtype": "OPUS", "compression_level": 0.96}
                 soundfile.write(f"corpus/{audio}", each.read(16000), 16000, **options)
                 table.writerow([each.id, audio, each.speaker, split, each.text, phones])
