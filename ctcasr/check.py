@@ -21,7 +21,7 @@ from ctcasr.corpora.audit.health import Target, examine
 from ctcasr.evaluation.suspects import rank_transcripts
 from ctcasr.models import load_model
 from ctcasr.settings import Settings, section, setting
-from ctcasr.text import Normalizer
+from ctcasr.text import Normalizer, unit_kind
 from ctcasr.vocabulary import SPACE
 
 _COLUMNS = ("utterances", "speakers", "hours", "shortest", "median", "longest")
@@ -63,9 +63,8 @@ def _check(arguments: Arguments, console: Console) -> int:
         # Characters overstate the frames that word pieces need, so those are not counted.
         frame_seconds = 0.001 if model.units == "pieces" else model.frame_seconds
         normalizer = model.normalizer.in_language(settings.language, settings.letters)
-        target = Target(
-            "phones" if model.units == "phones" else "chars", frame_seconds, normalizer, tokens
-        )
+        units = "chars" if model.units == "pieces" else unit_kind(model.units, spellings)
+        target = Target(units, frame_seconds, normalizer, tokens)
     if target.units == "phones":
         corpus.require_phones()
     report = examine(corpus, target, console)

@@ -27,7 +27,7 @@ from ctcasr.corpora.sentences import Source
 from ctcasr.errors import InputError, require
 from ctcasr.ledger import Output
 from ctcasr.models.folder import model_folder
-from ctcasr.models.loading import load_normalizer, load_pieces
+from ctcasr.models.loading import load_normalizer, load_pieces, load_unit_kind
 from ctcasr.ngram import NgramModel, check_file_name, perplexity
 from ctcasr.progress import silent
 from ctcasr.settings import Settings, section, setting
@@ -46,7 +46,7 @@ class LmSettings(Settings):
         "words", "chars have <space> between words", choices=("words", "chars", "phones", "pieces")
     )
     model: str | None = setting(
-        None, "the model that it is for, whose normalisation and pieces it takes"
+        None, "the model that it is for, whose normalisation and units it takes"
     )
     language: str | None = setting(None, "a BCP 47 code, for casing and numbers; null: the model's")
     normalize: bool = setting(True, "as transcripts are; false: only split at white space")
@@ -89,11 +89,13 @@ def _estimate(settings: LmSettings, arguments: Arguments, out: Output, console: 
     if not (settings.normalize or pieces):
         normalizer = Normalizer(AS_WRITTEN)
 
-    folder = model_folder(settings.model)
+    folder, units = model_folder(settings.model), settings.units
+    if units == "chars" and settings.model and load_unit_kind(settings.model) == "parts":
+        units = "parts"
 
     def source(path: str) -> Source:
         data = as_trained(replace(settings.data, root=path), folder)
-        return Source(path, data, settings.units, pieces, normalizer, folder)
+        return Source(path, data, units, pieces, normalizer, folder)
 
     sources = list(map(source, paths))
     held_out = sources if settings.held_out is None else [source(settings.held_out)]

@@ -9,6 +9,8 @@ from __future__ import annotations
 import hashlib
 import logging
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -178,9 +180,46 @@ def _checkpoint_2_to_3(state: Stored) -> Stored:
     epoch, learner = state.pop("current"), state.pop("learner")
     learner |= {key: renamed_weights(learner[key]) for key in ("network", "average")}
     state["best_weights"] = renamed_weights(state["best_weights"])
+    if f"{_TIED}original" in learner["network"]:
+        _untie([learner["network"], learner["average"], state["best_weights"]], state["labels"])
+        _forget_last_matrix(learner["optimizers"][-1])
     epoch["losses"] = {"ctc": epoch.pop("loss")}
     absent: Stored = {"trusts_durations": False, "labels": [], "pieces": None}
     return absent | state | learner | {"epoch": epoch}
+
+
+_TIED = "output.parametrizations.weight."
+_SYLLABLE = re.compile(
+    r"(?P<script>\w+ SYLLAB(?:LE|ICS)|(?:HIRAGANA|KATAKANA|CHEROKEE(?: SMALL)?) LETTER) "
+    r"(?P<consonant>(?:.* )?(?:[^AEIOU ]+?)??)(?P<vowel>(?:(?<=[A-Z])W)?[AEIOU][A-Z]*)"
+)
+
+
+def _untie(networks: list[Stored], labels: list[str]) -> None:
+    """In version 2, ``text.tie_letters`` added a row for each shared part to its letters' rows."""
+    owned = [*map(_tied_parts, labels), set()]  # the blank is last
+    counts = Counter(part for parts in owned for part in parts)
+    shared = sorted(part for part, count in counts.items() if count > 1)
+    membership = [[part in parts for part in shared] for parts in owned]
+    for weights in filter(None, networks):
+        own, rows = weights.pop(f"{_TIED}original"), weights.pop(f"{_TIED}0.parts")
+        weights["output.weight"] = own + rows.new_tensor(membership) @ rows
+
+
+def _tied_parts(label: str) -> set[str]:
+    parts = set()
+    for sign in unicodedata.normalize("NFD", label) if len(label) == 1 else ():
+        if found := _SYLLABLE.fullmatch(unicodedata.name(sign, "")):
+            parts |= {f"{found['script']} {kind} {found[kind]}" for kind in ("consonant", "vowel")}
+        else:
+            parts.add(sign)
+    return parts
+
+
+def _forget_last_matrix(optimizer: Stored) -> None:
+    """Its first group has the matrices, and its state is numbered through all the groups."""
+    last = optimizer["param_groups"][0]["params"][-1]
+    optimizer["state"] = {n - (n > last): x for n, x in optimizer["state"].items() if n != last}
 
 
 CHECKPOINT = Format(_checkpoint_1_to_2, _checkpoint_2_to_3)

@@ -9,6 +9,7 @@ from types import EllipsisType
 from typing import NamedTuple
 
 from ctcasr.errors import InputError
+from ctcasr.text.letter_parts import are_parts, join_letters, split_letters
 
 PIECE_MARK = "\u2581"  # sentencepiece puts it at the front of a word's first piece
 SPACE = "<space>"  # the word boundary's name in files whose fields are split at spaces
@@ -63,6 +64,7 @@ class Vocabulary:
         ends: whether each unit is the last of its word.
         has_pieces: whether some unit both spells and parts words.
         spaced: whether words are parted by ``boundary_unit`` alone.
+        in_parts: whether the units are parts of letters, such as consonants and vowels of Ge'ez.
     """
 
     def __init__(
@@ -93,6 +95,7 @@ class Vocabulary:
             piece.spelling and (piece.breaks or piece.ends) for piece in pieces
         )
         self.spaced = self.boundary_unit is not None and not self.has_pieces
+        self.in_parts = boundary is not None and are_parts(self.spellings)
         self._unit_of = {piece: unit for unit, piece in enumerate(pieces)}
 
     def __len__(self) -> int:
@@ -113,9 +116,17 @@ class Vocabulary:
     def words(self, units: Sequence[int]) -> list[str]:
         """The words that ``units``, already collapsed, spell. None is empty."""
         return [
-            "".join([self.spellings[unit] for unit in units[start:end]])
+            self.written("".join([self.spellings[unit] for unit in units[start:end]]))
             for start, end in self.word_spans(units)
         ]
+
+    def written(self, spelt: str) -> str:
+        """A word as people write it, from its units' spellings run together."""
+        return join_letters(spelt) if self.in_parts else spelt
+
+    def spelt(self, word: str) -> str:
+        """The reverse of ``written``."""
+        return "".join(split_letters(word)) if self.in_parts else word
 
     def text(self, units: Sequence[int]) -> str:
         """``words(units)`` joined by single spaces."""

@@ -3,9 +3,6 @@
 # The units, the encoder, the batches and the epochs follow from the corpus and train.minutes.
 demo: false
 
-text:
-  tie_letters: true
-
 features:
   mels: 64
 

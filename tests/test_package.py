@@ -15,8 +15,8 @@ import ctcasr
 
 PACKAGE = Path(ctcasr.__file__).parent
 LAYERS = "cli serving training config recognizer evaluation recognition models corpora"
-LAYERS += " audio text cpu log_probs loss"
-LAYERS += " scoring decoding ngram lattice vocabulary batches devices ledger migrations storage"
+LAYERS += " audio cpu log_probs loss scoring"
+LAYERS += " decoding ngram lattice vocabulary text batches devices ledger migrations storage"
 LAYERS += " console progress text_files threads settings errors"
 IMPORT = re.compile(
     r"^ *(?:from ctcasr\.(\w+)|from ctcasr c?import (.+)|c?import ctcasr\.(\w+))", re.M

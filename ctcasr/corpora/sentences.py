@@ -102,8 +102,8 @@ class Source:
         line = without_sentence_marks(line)
         if self._pieces:
             return self._pieces.split(self._normalizer(line))
-        if self._units == "chars":
-            units = split_units(line, "chars", self._normalizer)
+        if self._units in ("chars", "parts"):
+            units = split_units(line, self._units, self._normalizer)
             return [SPACE if unit == " " else unit for unit in units]
         if self._units == "phones":
             return line.split()

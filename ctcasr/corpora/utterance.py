@@ -48,7 +48,7 @@ class Utterance:
             )
 
     def units(self, kind: str, normalizer: Normalizer = _LATEST) -> list[str]:
-        """Its "chars" or its "phones". Without phones of its own, its text lists them."""
+        """As ``split_units`` has them. Without phones of its own, its text lists them."""
         if kind == "phones" and self.phones is not None:
             return list(self.phones)
         return split_units(self.text, kind, normalizer)

@@ -15,7 +15,7 @@ from ctcasr.decoding._language import Language
 from ctcasr.decoding._search import Search
 from ctcasr.decoding.frames import as_frames, describe_fault
 from ctcasr.decoding.hotwords import Hotwords, weighted_phrases
-from ctcasr.decoding.hypothesis import Hypothesis
+from ctcasr.decoding.hypothesis import Hypothesis, rewritten
 from ctcasr.decoding.lexicon import Lexicon
 from ctcasr.decoding.word_list import WordList
 from ctcasr.errors import InputError
@@ -114,7 +114,7 @@ class BeamDecoder:
         _check_count("nbest", nbest)
         search = self._search()
         self._feed(search, log_probs, check_first=False)
-        return search.hypotheses(nbest)
+        return self._written(search.hypotheses(nbest))
 
     def decode_batch(
         self, batch: Iterable[Any], nbest: int = 1, *, threads: int | None = None
@@ -158,6 +158,13 @@ class BeamDecoder:
     def _search(self) -> Search:
         return Search(self._language, self._word_list, self._settings)
 
+    def _written(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+        """A search runs its units' spellings together, unless a lexicon names its words."""
+        vocabulary = self._word_list.vocabulary
+        if not vocabulary.in_parts or self._word_list.names is not None:
+            return hypotheses
+        return [rewritten(each, vocabulary.written) for each in hypotheses]
+
     def _feed(self, search: Search, log_probs: Any, *, check_first: bool) -> None:
         frames = as_frames(log_probs, len(self._word_list.vocabulary))
         start = search.frames
@@ -183,14 +190,14 @@ class Stream:
             if self._finished:
                 raise InputError("this stream is finished: begin another with decoder.stream()")
             self._decoder._feed(self._search, chunk, check_first=True)
-            return self._search.hypotheses(1, is_partial=True)[0]
+            return self._decoder._written(self._search.hypotheses(1, is_partial=True))[0]
 
     def finish(self, nbest: int = 1) -> list[Hypothesis]:
         """End the utterance, and return what ``decode`` would for all its frames."""
         _check_count("nbest", nbest)
         with self._lock:
             self._finished = True
-            return self._search.hypotheses(nbest)
+            return self._decoder._written(self._search.hypotheses(nbest))
 
 
 def _check_count(name: str, value: int) -> None:

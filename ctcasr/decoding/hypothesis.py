@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 _LISTS = "units", "words", "spans"
@@ -29,12 +30,23 @@ class Hypothesis:
             elif name in _LISTS:
                 shared, size, own = self._parts[_LISTS.index(name)]
                 value = shared[:size] + own
+                if name == "words" and "_write" in vars(self):
+                    value = list(map(self._write, value))
             else:
                 raise AttributeError(f"'Hypothesis' object has no attribute {name!r}")
             return vars(self).setdefault(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, each.name) for each in fields(self))
+
+
+def rewritten(hypothesis: Hypothesis, write: Callable[[str], str]) -> Hypothesis:
+    """With ``write`` of each word. One that is deferred stays so."""
+    if "words" not in vars(hypothesis):
+        vars(hypothesis)["_write"] = write
+        return hypothesis
+    words = list(map(write, hypothesis.words))
+    return replace(hypothesis, text=" ".join(words), words=words)
 
 
 def deferred_hypothesis(

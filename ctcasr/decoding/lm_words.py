@@ -9,12 +9,14 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from ctcasr.decoding.spelling import UnitNames
+from ctcasr.errors import InputError
 from ctcasr.ngram import NgramModel
 from ctcasr.vocabulary import SPACE, Vocabulary
 
 UNK = 0
 FIRST_WORD = 3  # after <unk>, <s> and </s>
 _LOG_ZERO = -98 * math.log(10)  # ARPA files write log10(0) as -99
+_NEARLY_ALL = 0.9
 
 
 class LmWords:
@@ -60,6 +62,13 @@ class LmWords:
         units = [unit for at in self.ids if (unit := names.find(self.words[at])) is not None]
         if vocabulary.word_boundary is None:
             return len(units) > len({self.find(word) for word in lexicon} - {UNK})
+        if vocabulary.in_parts and SPACE in self.words:
+            if self.share(self.find(token) for token in (*vocabulary.tokens, SPACE)) < _NEARLY_ALL:
+                raise InputError(
+                    "The language model is of other letters than the model's, which spells in "
+                    "parts of letters. Make one with `ctcasr lm TEXT units=chars model=MODEL`."
+                )
+            return True
         # Single letters can be words, but the boundary and pieces with its mark cannot.
         marked = any(vocabulary.tokens[unit] != vocabulary.spellings[unit] for unit in units)
         return 2 * len(units) > len(self.ids) and marked

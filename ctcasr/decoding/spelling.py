@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from ctcasr.text.letter_parts import ATTACHED
 from ctcasr.vocabulary import SPACE, Vocabulary
 
 _TAG = re.compile(r"\[.+\]|<.+>")
+_LETTER = re.compile(f"{ATTACHED}?.", re.DOTALL)
 
 
 def is_tag(text: str) -> bool:
@@ -48,13 +50,14 @@ class UnitNames:
 class SymbolTable:
     """Spells in symbols, each a character whose code counts from 0.
 
-    ``by_letters``, a symbol is a letter or a tag, so that a word has one spelling however it is cut
-    into pieces. Otherwise it is a unit, as it must be for phones: "t" "h" is not "th".
+    ``by_letters``, a symbol is a letter, a letter's part or a tag, so that a word has one spelling
+    however it is cut into pieces. Otherwise it is a unit, as it must be for phones: "t" "h" is not
+    "th".
     """
 
     def __init__(self, vocabulary: Vocabulary, *, by_letters: bool, fold_case: bool) -> None:
         self.by_letters, self._fold_case = by_letters, fold_case
-        self.names = UnitNames(vocabulary)
+        self.names, self._spelt = UnitNames(vocabulary), vocabulary.spelt
         self._symbols: dict[str, str] = {}
         self.units = [self._add(spelling) if spelling else "" for spelling in vocabulary.spellings]
         self._letters = {letter for letter in self._symbols if len(letter) == 1}
@@ -64,7 +67,7 @@ class SymbolTable:
         parts: Iterable[str] = [spelling]
         if self.by_letters:
             spelling = spelling.casefold() if self._fold_case else spelling
-            parts = [spelling] if is_tag(spelling) else spelling
+            parts = [spelling] if is_tag(spelling) else _LETTER.findall(spelling)
         return "".join(self._symbols.setdefault(part, chr(len(self._symbols))) for part in parts)
 
     def of_units(self, units: Sequence[int]) -> str:
@@ -72,13 +75,15 @@ class SymbolTable:
 
     def of_word(self, word: str) -> str | None:
         """A written word's spelling, or None if the model lacks one of its letters."""
+        word = self._spelt(word)
         if not self.by_letters:
-            units = self.names.find_all([word]) or self.names.find_all(word)
+            units = self.names.find_all([word]) or self.names.find_all(_LETTER.findall(word))
             return None if units is None else self.of_units(units) or None
         word = word.casefold() if self._fold_case else word
         if self._letters.issuperset(word):
             return word.translate(self._table)
-        return self._symbols.get(word)
+        symbols = [self._symbols.get(letter, "") for letter in _LETTER.findall(word)]
+        return "".join(symbols) if all(symbols) else self._symbols.get(word)
 
     def of_typed_word(self, word: str) -> str | None:
         """The same for a word that a user typed, in whatever case the model can spell it."""

@@ -17,7 +17,7 @@ from ctcasr.errors import InputError, needs_extra
 from ctcasr.models import folder as files
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.protocol import AcousticModel
-from ctcasr.text import Normalizer
+from ctcasr.text import Normalizer, unit_kind
 
 if TYPE_CHECKING:
     from ctcasr.models.network import Pretrained
@@ -58,6 +58,15 @@ def load_normalizer(name: str | os.PathLike[str]) -> Normalizer:
     description = files.read_description(folder)
     with files.understanding(folder):
         return files.normalizer_of(description)
+
+
+def load_unit_kind(name: str | os.PathLike[str]) -> str:
+    """A model's ``unit_kind``, without loading the model."""
+    if not (folder := _folder_with(files.DESCRIPTION, name)):
+        model = load_model(name, "cpu")
+        return unit_kind(model.units, model.vocabulary.tokens)
+    description = files.read_description(folder)
+    return unit_kind(description["units"], description["tokens"])
 
 
 def load_pieces(name: str | os.PathLike[str]) -> Pieces:

@@ -2,7 +2,7 @@
 
 from ctcasr.text.normalization import Normalizer, without_sentence_marks
 from ctcasr.text.phones import TIMIT_PHONES, are_timit_phones, fold_timit
-from ctcasr.text.units import frames_to_spell, split_units
+from ctcasr.text.units import frames_to_spell, split_units, unit_kind
 
 __all__ = [
     "TIMIT_PHONES",
@@ -11,5 +11,6 @@ __all__ = [
     "fold_timit",
     "frames_to_spell",
     "split_units",
+    "unit_kind",
     "without_sentence_marks",
 ]

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import eq
 
 from ctcasr.errors import InputError
+from ctcasr.text.letter_parts import are_parts, split_letters
 from ctcasr.text.normalization import Normalizer
 
 _TAG_OR_CHARACTER = re.compile(r"\[[^ \[\]]+\]|.")
 
 
 def split_units(text: str, units: str, normalizer: Normalizer) -> list[str]:
-    """Split ``text`` into "chars" or "phones".
+    """Split ``text`` into "chars", their "parts", or "phones".
 
     Characters are the code points of the normalised text, with " " between words and a tag such
     as ``[noise]`` as one unit. Phones are separated by white space and keep their case, which
@@ -22,9 +23,16 @@ def split_units(text: str, units: str, normalizer: Normalizer) -> list[str]:
     if units == "chars":
         text = normalizer(text)
         return _TAG_OR_CHARACTER.findall(text) if "[" in text else list(text)
+    if units == "parts":
+        return split_letters(split_units(text, "chars", normalizer))
     if units == "phones":
         return text.split()
     raise InputError(f"text.units must be chars or phones, not {units!r}.")
+
+
+def unit_kind(units: str, tokens: Collection[str]) -> str:
+    """How text is split for a model: its ``text.units``, or "parts" if it spells in those."""
+    return "parts" if units == "chars" and are_parts(tokens) else units
 
 
 def frames_to_spell(units: Sequence[object]) -> int:

@@ -23,13 +23,15 @@ from ctcasr.models.network import Network
 from ctcasr.ngram import NgramModel
 from ctcasr.progress import Progress
 from ctcasr.text import Normalizer
+from ctcasr.text.letter_parts import are_parts
 from ctcasr.text.pieces import Pieces
 from ctcasr.training import hooks
 from ctcasr.training.budget import epochs_within
 from ctcasr.training.data.dataset import TrainingDataset, Transform
-from ctcasr.training.data.examples import Examples, Tokenizer, gather_examples
+from ctcasr.training.data.examples import Examples, gather_examples
 from ctcasr.training.data.sampler import BucketingSampler
 from ctcasr.training.data.shard_sampler import ShardSampler
+from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.freezing import freeze, order_of_use
 from ctcasr.training.initial_model import (
@@ -51,7 +53,6 @@ from ctcasr.training.settings import RunSettings, TextSettings, TrainSettings
 from ctcasr.training.sizing import sizes_for
 from ctcasr.training.state import TrainingState
 from ctcasr.training.step import Objective, TrainingStep
-from ctcasr.training.tied_output import tie_letters
 from ctcasr.training.validation import Validation
 
 _ENOUGH_EPOCHS = 12  # with fewer, a smaller encoder does better in the same time
@@ -132,6 +133,10 @@ class Assembly:
         normalizer = Normalizer(**state.normalizer) if state else normalizer
         self.scoring = Scoring.choose(units, normalizer, corpus, settings.scoring)
         tokenizer = Tokenizer.learn(corpus, units, normalizer, settings.text.pieces)
+        if state:
+            tokenizer = replace(tokenizer, in_parts=are_parts(state.labels))
+        else:
+            tokenizer = tokenizer.with_parts(settings.text.tie_letters, corpus, initial)
         keeps = not state and is_same_language(initial, tokenizer, corpus)
         if state and state.pieces is not None:
             tokenizer = replace(tokenizer, pieces=Pieces(bytes(state.pieces.numpy())))
@@ -153,10 +158,9 @@ class Assembly:
             1 if state else train.max_unused,
         )
         labels = {*examples.labels, *(initial.network.config.tokens[:-1] if keeps else ())}
+        labels |= tokenizer.certain_units
         labels = {*state.labels} if state and state.labels else labels
         network = with_units(initial, tokenizer, sorted(labels), corpus.synthetic)
-        if settings.text.tie_letters:
-            tie_letters(network)
         order = state.freeze_order if state else order_of_use(network) if train.freeze else []
         freeze(network.to(group.device), train.freeze, order)
 

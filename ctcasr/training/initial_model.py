@@ -14,8 +14,9 @@ from ctcasr.errors import InputError
 from ctcasr.models.folder import DESCRIPTION
 from ctcasr.models.loading import load_pretrained
 from ctcasr.models.network import BLANK, ModelConfig, Network, Pretrained
+from ctcasr.text import unit_kind
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
-from ctcasr.training.data.examples import Tokenizer
+from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.settings import RunSettings, TextSettings
 from ctcasr.vocabulary import PIECE_MARK
 
@@ -58,7 +59,8 @@ def is_same_language(initial: Pretrained, tokenizer: Tokenizer, corpus: Corpus) 
     """Whether it is a model of ours that is to go on with more of what it knows."""
     network = initial.network
     languages = {network.normalizer.language, tokenizer.normalizer.language}
-    if network.folder is None or network.units != tokenizer.units or len(languages - {None}) > 1:
+    kind = unit_kind(network.units, network.config.tokens)
+    if network.folder is None or kind != tokenizer.kind or len(languages - {None}) > 1:
         return False
     sample = corpus.train[:: max(len(corpus.train) // _SAMPLED, 1)]
     letters = [

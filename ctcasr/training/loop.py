@@ -22,7 +22,6 @@ from ctcasr.training.settings import TrainSettings
 from ctcasr.training.state import EpochState, TrainingState
 from ctcasr.training.step import TrainingStep
 from ctcasr.training.stopping import stop_requests
-from ctcasr.training.tied_output import untie_letters
 
 _log = logging.getLogger(__name__)
 
@@ -170,8 +169,7 @@ class TrainingLoop:
         self.state = replace(state, network={}, average={}, optimizers=[], skipped={})
 
     def best_network(self) -> Network:
-        """A plain model with the weights that did best on dev."""
+        """A model with the weights that did best on dev."""
         best = copy.deepcopy(self.average).to(self.group.device)
         best.load_state_dict(self.state.best_weights)
-        untie_letters(best)
         return best

@@ -63,8 +63,9 @@ class TextSettings(Settings):
         choices=("chars", "phones", "pieces"),
     )
     pieces: int = setting(256, "the most word pieces (BPE) to make", at_least=2, at_most=100_000)
-    tie_letters: bool = setting(
-        False, "letters share the weights of their consonants, vowels and accents"
+    tie_letters: bool | None = setting(
+        None,
+        "spell syllabaries and Hangul as consonants and vowels; null: where it pays",
     )
     language: str | None = setting(
         None, "a BCP 47 code, for casing, look-alike letters and numbers"

@@ -15,9 +15,10 @@ from ctcasr.audio.features import LogMel
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 from ctcasr.text import Normalizer
 from ctcasr.training.data.dataset import TrainingDataset
-from ctcasr.training.data.examples import ExampleList, Examples, Skipped, Tokenizer
+from ctcasr.training.data.examples import ExampleList, Examples, Skipped
 from ctcasr.training.data.feature_cache import FeatureCache
 from ctcasr.training.data.sampler import BatchPlan, BucketingSampler
+from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.initial_model import initial_model, with_units
 

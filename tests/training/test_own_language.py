@@ -1,15 +1,13 @@
-"""``+recipe=own_language``: sizing, the time budget, tied letters, and the tuned decoder."""
+"""``+recipe=own_language``: sizing, the time budget, and the tuned decoder."""
 
 import json
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
 import yaml
 from commands import TINY, ctcasr, run_config, weights
-from hooks import on
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ctcasr import NgramModel, Recognizer, Utterance, load_corpus
@@ -109,22 +107,3 @@ def test_a_missing_text_is_refused_before_training(train, tmp_path):
     assert finished.status == 2
     assert "absent.txt does not exist" in finished.stderr
     assert not list(tmp_path.glob("run/checkpoints/*"))
-
-
-def test_tied_letters_are_saved_as_a_plain_model_with_the_same_output(
-    fit, small_manifest, tmp_path
-):
-    accents = str.maketrans("bcdfg", "áàéèí")
-    splits = {
-        name: [replace(each, text=each.text.translate(accents)) for each in split]
-        for name, split in load_corpus(small_manifest).items()
-    }
-    given, averages = {"text.tie_letters": True}, []
-    keep = on(on_end=lambda loop: averages.append(loop.average))
-    fit(given | {"train.epochs": 1}, data=splits, hooks=[keep])
-    [tied], waveform = averages, splits["dev"][0].read(16000)
-    assert tied.output.parametrizations.weight[0].parts.abs().min() > 0
-    saved = Recognizer.load(tmp_path / "run").log_probs(waveform, 16000)
-    np.testing.assert_allclose(saved, tied.log_probs([waveform])[0], atol=1e-5)
-    first = (tmp_path / "run" / "metrics.jsonl").read_text()
-    assert fit(given, data=splits).history[:-1] == [json.loads(first)]

@@ -12,7 +12,7 @@ from torch.nn import functional
 from ctcasr import InputError
 from ctcasr.text import Normalizer
 from ctcasr.training.data.dataset import Row, UnpaddedBatch
-from ctcasr.training.data.examples import Tokenizer
+from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.initial_model import initial_model, with_units
 from ctcasr.training.objectives import choose_objectives

@@ -28,10 +28,10 @@ def misreading(alphabet: Counter[str], units: str, utterances: Sequence[Utteranc
             f"{some(once)}. These look like words. Give transcripts of phones with spaces between "
             "them, or learn characters."
         )
-    texts = [each.text for each in utterances if units == "chars" or each.phones is None]
+    texts = [each.text for each in utterances if units != "phones" or each.phones is None]
     for start, what in [
         (_LEADING_TIMES, "times"),
-        *([(LEADING_ID, "ids")] if units == "chars" else []),
+        *([(LEADING_ID, "ids")] if units != "phones" else []),
     ]:
         found = [text for text in texts if start.match(text)]
         if (

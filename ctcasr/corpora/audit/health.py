@@ -76,7 +76,7 @@ def examine(corpus: Corpus, target: Target, progress: Progress = silent) -> dict
         faults += [Fault(kind, utterance.id, message) for kind, message in found.items()]
     if message := misreading(alphabet, target.units, corpus.split("all")):
         faults.append(Fault("alphabet", str(corpus.root), message))
-    spelt = target.units == "chars"
+    spelt = target.units != "phones"
     unlearnt = _unlearnt(corpus, target, alphabet)
     texts = [each.text for each in corpus.split("all") if spelt]
     return {

@@ -14,7 +14,7 @@ from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
 from ctcasr.models.folder import LEXICON
 from ctcasr.models.loading import load_pieces
-from ctcasr.text import split_units
+from ctcasr.text import split_units, unit_kind
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
 
 MAX_CHARACTERS = 5_000_000
@@ -57,7 +57,9 @@ class WordTokenizer:
                 raise InputError("To align words, a phone model needs lexicon=FILE.")
         if lexicon:
             self._lexicon = pronunciations(lexicon, vocabulary)
-        self._spells_letters = model.units != "phones"
+        self._kind = (
+            "chars" if model.units == "pieces" else unit_kind(model.units, vocabulary.tokens)
+        )
 
     def __call__(self, written: str) -> list[list[int]]:
         """The units of each way to say it that the model can spell, the usual one first."""
@@ -87,12 +89,12 @@ class WordTokenizer:
     def _spell(self, word: str) -> list[int] | None:
         if self._lexicon and word in self._lexicon:
             return self._lexicon[word]
-        if not self._spells_letters:
+        if self._kind == "phones":
             return None
         if not self._pieces and (units := self._cut(word)):
             return units
         tokens = (
-            self._pieces.split(word) if self._pieces else split_units(word, "chars", _UNCHANGED)
+            self._pieces.split(word) if self._pieces else split_units(word, self._kind, _UNCHANGED)
         )
         if all(token in self._unit_of for token in tokens):
             return [self._unit_of[token] for token in tokens]

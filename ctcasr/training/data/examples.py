@@ -24,31 +24,12 @@ from ctcasr.errors import InputError
 from ctcasr.models.folder import LEXICON, PIECES
 from ctcasr.models.network import Network
 from ctcasr.progress import Progress
-from ctcasr.text import Normalizer, frames_to_spell
-from ctcasr.text.pieces import Pieces
+from ctcasr.text import frames_to_spell
 from ctcasr.training.data.durations import can_trust_durations, measure, stated_seconds
+from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.distributed import ProcessGroup
 
 _FILES_TO_A_GROUP = 100  # where a corpus has both shards and files
-
-
-@dataclass(frozen=True)
-class Tokenizer:
-    """An utterance's transcript as "chars", "phones" or "pieces"."""
-
-    units: str
-    normalizer: Normalizer
-    pieces: Pieces | None = None
-
-    @classmethod
-    def learn(cls, corpus: Corpus, units: str, normalizer: Normalizer, size: int) -> Tokenizer:
-        texts = (normalizer(each.text) for each in corpus.train)
-        return cls(units, normalizer, Pieces.learn(texts, size) if units == "pieces" else None)
-
-    def __call__(self, utterance: Utterance) -> list[str]:
-        if self.pieces:
-            return self.pieces.split(self.normalizer(utterance.text))
-        return utterance.units(self.units, self.normalizer)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from ctcasr.corpora.audit.leaks import LeakFilter
 from ctcasr.corpora.sentences import Source
 from ctcasr.ngram import NgramModel
 from ctcasr.progress import Progress
-from ctcasr.training.data.examples import Tokenizer
+from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.settings import LanguageModelSettings
 
 _WORD_ORDER, _UNIT_ORDER = 3, 6
@@ -46,7 +46,7 @@ def estimate_lm(
         counts = Counter(word for sentence in sentences("words") for word in sentence)
         once = sum(count == 1 for count in counts.values())
         over = "units" if once > _TOO_OPEN * counts.total() else "words"
-    units, order = ("words", _WORD_ORDER) if over == "words" else (tokenizer.units, _UNIT_ORDER)
+    units, order = ("words", _WORD_ORDER) if over == "words" else (tokenizer.kind, _UNIT_ORDER)
     lm = NgramModel.estimate(
         sentences(units),
         order=settings.order or order,

@@ -1,0 +1,77 @@
+"""The units that a run learns, and each transcript in them."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ctcasr.corpora import Corpus, Utterance
+from ctcasr.errors import InputError
+from ctcasr.models.network import Pretrained
+from ctcasr.text import Normalizer, frames_to_spell
+from ctcasr.text.letter_parts import are_parts, split_letters
+from ctcasr.text.pieces import Pieces
+
+_SAMPLED = 300  # utterances
+_SMALLER_ALPHABET = 2 / 3  # Parts are worth their frames if they shrink the alphabet to this.
+_FITTING = 0.98  # the share of utterances that must have the frames for them
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """An utterance's transcript as ``text.units``."""
+
+    units: str
+    normalizer: Normalizer
+    pieces: Pieces | None = None
+    in_parts: bool = False  # whether the letters of syllabaries and Hangul are taken apart
+
+    @classmethod
+    def learn(cls, corpus: Corpus, units: str, normalizer: Normalizer, size: int) -> Tokenizer:
+        texts = (normalizer(each.text) for each in corpus.train)
+        return cls(units, normalizer, Pieces.learn(texts, size) if units == "pieces" else None)
+
+    @property
+    def kind(self) -> str:
+        """As ``unit_kind`` will say of the model."""
+        return "parts" if self.in_parts else self.units
+
+    @property
+    def certain_units(self) -> set[str]:
+        """Without a space, each unit would be a word, as after training on single words."""
+        return {" "} if self.in_parts else set()
+
+    def __call__(self, utterance: Utterance) -> list[str]:
+        if self.pieces:
+            return self.pieces.split(self.normalizer(utterance.text))
+        return utterance.units(self.kind, self.normalizer)
+
+    def with_parts(self, wanted: bool | None, corpus: Corpus, initial: Pretrained) -> Tokenizer:
+        """By ``text.tie_letters``. If that is None, a model that knows the script keeps its way."""
+        if self.units != "chars" or wanted is False:
+            return self
+        sample = corpus.train[:: max(len(corpus.train) // _SAMPLED, 1)]
+        letters = {letter for each in sample for letter in self(each)}
+        parts, split = {*split_letters(letters)}, replace(self, in_parts=True)
+        if not are_parts(parts):
+            return self
+        known = {token for token in initial.outputs if token}
+        if wanted or (are_parts(known) and 2 * len(known & parts) > len(parts)):
+            return split
+        if 2 * len(known & letters) > len(letters) or len(parts) > _SMALLER_ALPHABET * len(letters):
+            return self
+        frame_seconds = initial.network.frame_seconds
+        tight = sum(
+            split._overflows(x, frame_seconds) > self._overflows(x, frame_seconds) for x in sample
+        )
+        if tight > (1 - _FITTING) * len(sample):
+            _log.info("Letters stay whole, as their parts would need a lower encoder.stride.")
+            return self
+        return split
+
+    def _overflows(self, utterance: Utterance, frame_seconds: float) -> bool:
+        with suppress(InputError):  # training will name it
+            return frames_to_spell(self(utterance)) * frame_seconds > utterance.seconds()
+        return False
