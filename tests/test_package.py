@@ -77,6 +77,12 @@ def test_there_is_no_import_circle():
     TopologicalSorter(imports).prepare()  # whose error names the modules of a circle
 
 
+def test_nothing_private_of_hydra_or_omegaconf_is_imported():
+    private = re.compile(r"^ *(?:from|import) (?:hydra|omegaconf)\b.*\b_[a-z]", re.M)
+    assert private.search("from hydra._internal.hydra import Hydra")
+    assert [x for x in PACKAGE.rglob("*.py") if private.search(x.read_text("utf-8"))] == []
+
+
 def test_no_folder_has_over_18_modules():
     """The commands, each of which ``python -m`` needs at the top, are not counted."""
     sources = [

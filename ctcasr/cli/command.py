@@ -13,14 +13,16 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NoReturn
 
-from hydra._internal.hydra import Hydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
 
 from ctcasr.cli.arguments import Arguments
-from ctcasr.config import PRIMARY, ConfigLoader, describe, to_hydra
+from ctcasr.config import ConfigLoader, to_settings
+from ctcasr.config.describing import describe
 from ctcasr.config.overrides import is_hydras
 from ctcasr.config.schema import Schema, explained
 from ctcasr.console import Console, reporting
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, require
 
 DONE, SOME_FAILED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
 
@@ -57,11 +59,10 @@ def reported(work: Callable[[Console], int]) -> int:
 
 def settings_of(schema: type[Schema], arguments: Arguments) -> Schema:
     """For the commands that have no run folder, and so no sweeps or launchers."""
-    if arguments.multirun or any(
-        is_hydras(x) and x != "hydra.searchpath" for x in arguments.overrides
-    ):
+    if arguments.multirun or any(map(is_hydras, arguments.overrides.keys() - {"hydra.searchpath"})):
         raise InputError("Only train takes --multirun and Hydra's own settings.")
-    return ConfigLoader(schema, arguments.config_dir).settings(arguments.overrides)
+    config = ConfigLoader(schema, arguments.config_dir).compose(arguments.overrides)
+    return to_settings(schema, config)
 
 
 @contextmanager
@@ -116,13 +117,15 @@ def _run(schema: type, command: Command, console: Console) -> int:
     arguments = Arguments.parse(sys.argv[1:])
     if not arguments.cfg:
         return command(arguments, console)
-    hydra = Hydra("ctcasr", ConfigLoader(schema, arguments.config_dir))
+    config = ConfigLoader(schema, arguments.config_dir).compose(arguments.overrides)
+    HydraConfig.instance().set_config(config)  # for ${hydra:...}
     with explained("the settings", schema):
-        hydra.show_cfg(
-            PRIMARY,
-            to_hydra(arguments.overrides),
-            arguments.cfg,
-            arguments.package,
-            arguments.resolve,
-        )
+        shown = OmegaConf.select(config, arguments.package or "", default=...)
+        require(shown is not ..., "--package", "a setting or a section, such as train")
+        if not arguments.package and arguments.cfg != "all":
+            keys = [str(key) for key in config if (key == "hydra") == (arguments.cfg == "hydra")]
+            shown = OmegaConf.masked_copy(config, keys)
+        if OmegaConf.is_config(shown):
+            shown = OmegaConf.to_yaml(shown, resolve=arguments.resolve).rstrip()
+    console.result(str(shown))
     return DONE

@@ -8,17 +8,19 @@ import shlex
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from hydra._internal.hydra import Hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobRuntime, run_job
+from hydra.experimental.callback import Callback
+from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, reported
-from ctcasr.config import PRIMARY, ConfigLoader, to_hydra
-from ctcasr.config.overrides import parse, quoted
+from ctcasr.config import ConfigLoader
+from ctcasr.config.overrides import is_hydras, parse, quoted, to_hydra
 from ctcasr.config.schema import explained, literal
 from ctcasr.console import Console
 from ctcasr.errors import require
@@ -30,12 +32,14 @@ _MAX_JOBS = 1000
 _UNSET = "."  # hydra.run.dir and hydra.sweep.subdir, in configs/config.yaml
 
 
-class _CheckingLoader(ConfigLoader):
+class _SweepLoader(ConfigLoader):
     def load_sweep_config(
         self, master_config: DictConfig, sweep_overrides: list[str]
     ) -> DictConfig:
-        """A sweeper loads every job's before it launches any, so that is when mistakes show."""
-        config = super().load_sweep_config(master_config, sweep_overrides)
+        """All that sweepers and launchers ask of a loader. Each job's is loaded before any runs."""
+        hydras: Any = OmegaConf.to_container(master_config.hydra.overrides.hydra)
+        config = self.load(hydras + sweep_overrides)
+        OmegaConf.copy_cache(master_config, config)  # so that ${now:...} is the same in all jobs
         values: Any = OmegaConf.to_container(config)
         if "${" not in str(values | {"hydra": None, "out": None}):  # or only the job can tell
             RunConfig.of(OmegaConf.create(values | {"out": None}), sweep_overrides)
@@ -44,31 +48,32 @@ class _CheckingLoader(ConfigLoader):
 
 def launch(arguments: Arguments, console: Console) -> int:
     arguments.refuse_files()
-    loader = _CheckingLoader(RunSettings, arguments.config_dir)
-    hydra, given = Hydra("train", loader), dict(arguments.overrides)
-    sweeps = arguments.multirun or given.get("hydra.mode") == "MULTIRUN"
-    overrides = to_hydra(given, sweeping=sweeps)
+    loader = _SweepLoader(RunSettings, arguments.config_dir)
+    sweeps = arguments.multirun or arguments.overrides.get("hydra.mode") == "MULTIRUN"
+    overrides = to_hydra(arguments.overrides, sweeping=sweeps)
+    config = loader.load(overrides)
+    require(not config.hydra.callbacks, "hydra.callbacks", "left out. Give Trainer hooks instead")
+    context = HydraContext(loader, Callback())  # type: ignore[arg-type]
+    JobRuntime().set("name", "train")
     with explained("the settings", RunSettings):
-        shared = loader.load_configuration(PRIMARY, overrides, RunMode.MULTIRUN)
-        if not sweeps and shared.hydra.mode != RunMode.MULTIRUN:
-            return hydra.run(
-                PRIMARY, partial(_job, loader.config_dir, None), overrides
-            ).return_value
+        if not sweeps and config.hydra.mode != RunMode.MULTIRUN:
+            job = partial(_job, loader.config_dir, None)
+            return run_job(job, config, "hydra.run.dir", None, context).return_value
 
-        declared = [f"{key}={x}" for key, x in (shared.hydra.sweeper.get("params") or {}).items()]
+        declared = [f"{key}={x}" for key, x in (config.hydra.sweeper.get("params") or {}).items()]
         swept = [each for each in map(parse, declared + overrides) if each.is_sweep_override()]
         grid = (islice(x.sweep_iterator(), _MAX_JOBS + 1) for x in swept if x.is_discrete_sweep())
         jobs = math.prod(len(list(values)) for values in grid)
         require(0 < jobs <= _MAX_JOBS, "A sweep", f"of 1 to {_MAX_JOBS} jobs")
-        if (
-            shared.hydra.sweep.dir == "runs"
-            and not OmegaConf.is_interpolation(shared, "out")
-            and shared.out
-        ):
-            # Hydra's own files, and a launcher's logs, go beside the jobs.
-            overrides += [f"hydra.sweep.dir={quoted(literal(str(Path(shared.out).expanduser())))}"]
+        out = not OmegaConf.is_interpolation(config, "out") and config.out
+        if out and config.hydra.sweep.dir == "runs":  # Hydra's files and logs go beside the jobs.
+            overrides += [f"hydra.sweep.dir={quoted(literal(str(Path(out).expanduser())))}"]
+            config = loader.load(overrides)
         job = partial(_job, loader.config_dir, [each.key_or_group for each in swept])
-        batches = hydra.multirun(PRIMARY, job, overrides) or ()
+        sweeper = Plugins.instance().instantiate_sweeper(
+            hydra_context=context, task_function=job, config=config
+        )
+        batches = sweeper.sweep([x for x in overrides if not is_hydras(x)]) or ()
     return max((each.return_value for batch in batches for each in batch), default=DONE)
 
 
@@ -86,10 +91,10 @@ def _train(
 
     hydra = HydraConfig.get()
     config = RunConfig.of(composed, hydra.overrides.task, config_dir)
-    settings, out = config.settings, str(composed._get_node("out"))
+    settings, unresolved = config.settings, cast(Any, OmegaConf.to_container(composed))
     if settings.out is None and (hydra.run.dir if swept is None else hydra.sweep.subdir) != _UNSET:
         settings.out = hydra.runtime.output_dir
-    elif swept is not None and not _names_each_job(out, swept):
+    elif swept is not None and not _names_each_job(str(unresolved["out"]), swept):
         settings.out = str(Path(settings.out or hydra.sweep.dir, config.name(swept)))
     if swept is not None:
         given = (f"{key}={text}" for key, text in config.overrides.items() if key != "out")

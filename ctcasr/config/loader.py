@@ -1,4 +1,4 @@
-"""Hydra's config loader, which a run, a sweep's jobs, ``--cfg`` and ``Trainer`` all go through.
+"""The one way to settings, which a run, a sweep's jobs, ``--cfg`` and ``Trainer`` all take.
 
 Hydra composes the config groups, the recipes and its own settings. The result is laid over the
 declared defaults, and then the overrides are read, each as its setting's type.
@@ -7,80 +7,59 @@ declared defaults, and then the overrides are read, each as its setting's type.
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
+import hydra
 from hydra.core.config_store import ConfigStore
-from hydra.core.utils import setup_globals
-from hydra.types import RunMode
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.utils import JobRuntime
+from hydra.version import VersionBase
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from ctcasr.config.overrides import Overrides, as_typed, is_hydras, parse, to_hydra
-from ctcasr.config.recipes import Recipe, built_in, read_recipe, shipped
-from ctcasr.config.schema import assign, explained, reset, to_settings, types_of
+from ctcasr.config.overrides import Overrides, from_hydra, is_hydras, to_hydra
+from ctcasr.config.recipes import built_in, read_recipe, shipped
+from ctcasr.config.schema import assign, explained, reset, types_of
 from ctcasr.corpora.roots import as_root
 from ctcasr.errors import InputError, require
 from ctcasr.models.encoders import DEFAULT_ENCODER, encoder_defaults, encoder_names
 from ctcasr.models.settings import LATENCY_KEYS, TRANSFER_KEYS
 from ctcasr.recognition.decoders import DECODERS
 
-PRIMARY = "config"
-_STORE_LOCK = threading.Lock()
+_PRIMARY = "_ctcasr_"
+_LOCK = threading.Lock()
 
 
-class ConfigLoader(ConfigLoaderImpl):
-    """For the settings of ``schema``. It leaves alone any Hydra application that it runs in.
-
-    With ``demo``, a run that names no corpus takes the demo recipe's values.
-    """
+class ConfigLoader:
+    """With ``demo``, a run that names no corpus takes the demo recipe's values."""
 
     def __init__(self, schema: type, config_dir: str | None = None, *, demo: bool = True) -> None:
         self.schema, self._demo = schema, demo
         self.config_dir = Path(config_dir).expanduser().absolute() if config_dir else None
-        search_path = create_config_search_path(str(shipped("configs")))
         if self.config_dir:
             require(self.config_dir.is_dir(), f"--config-dir {config_dir}", "a folder")
-            before_store = SearchPathQuery(provider="schema")
-            search_path.prepend("command-line", f"file://{self.config_dir}", before_store)
-        super().__init__(search_path)
 
     def compose(self, overrides: Mapping[str, str]) -> DictConfig:
-        return self.load_configuration(PRIMARY, to_hydra(overrides), RunMode.RUN)
+        return self.load(to_hydra(overrides))
 
-    def settings(self, overrides: Mapping[str, str]) -> Any:
-        return to_settings(self.schema, self.compose(overrides))
-
-    def load_configuration(
-        self,
-        config_name: str | None,
-        overrides: list[str],
-        run_mode: RunMode,
-        from_shell: bool = True,
-        validate_sweep_overrides: bool = True,
-    ) -> DictConfig:
-        setup_globals()  # ${now:...} and the like
-        hydras = [line for line in overrides if is_hydras(line)]
-        task = [parse(line) for line in overrides if line not in hydras]
-        # A sweep's own config has only what its jobs share.
-        given = dict(as_typed(each) for each in task if not each.is_sweep_override())
-        config = self._compose(given, hydras, run_mode, demo=False)
+    def load(self, lines: list[str]) -> DictConfig:
+        """From overrides in Hydra's grammar. Swept settings keep the values that they had."""
+        hydras = [line for line in lines if is_hydras(line)]
+        task = [line for line in lines if line not in hydras]
+        given = from_hydra(task)
+        config = self._compose(given, hydras, demo=False)
         if self._demo and "demo" in config and self._is_demo(config):
-            config = self._compose(given, hydras, run_mode, demo=True)
+            config = self._compose(given, hydras, demo=True)
 
-        config.hydra.overrides.task = [each.input_line for each in task]
+        config.hydra.overrides.task = task
         if "recipe" in given:
             with open_dict(config):
                 config.hydra.runtime.choices.recipe = Path(given["recipe"]).stem
-        naming = config.hydra.job.config.override_dirname
-        config.hydra.job.override_dirname = get_overrides_dirname(
-            task, naming.exclude_keys, naming.item_sep, naming.kv_sep
-        )
+        rule = config.hydra.job.config.override_dirname
+        named = sorted(x for x in task if x.lstrip("~+").split("=")[0] not in rule.exclude_keys)
+        config.hydra.job.override_dirname = rule.item_sep.join(named).replace("=", rule.kv_sep)
         return config
 
     def _is_demo(self, config: DictConfig) -> bool:
@@ -89,19 +68,13 @@ class ConfigLoader(ConfigLoaderImpl):
         with explained("the settings", self.schema):
             return config.demo and config.data.root is None and not config.data.download
 
-    def _compose(
-        self, given: Overrides, hydras: list[str], run_mode: RunMode, *, demo: bool
-    ) -> DictConfig:
-        values, types = dict(given), types_of(self.schema)
-        trains = "encoder" in types
+    def _compose(self, given: Overrides, hydras: list[str], *, demo: bool) -> DictConfig:
+        values, trains = dict(given), "encoder" in types_of(self.schema)
         name = values.pop("recipe", None) if trains else None
-        recipes = [read_recipe(each, self.config_dir) for each in [name, demo and "demo"] if each]
         source = f"recipe {name}" if name else "the settings"
-        with _own_store() as store, explained(source, self.schema):
-            # In a launcher's process, this loader was unpickled with a copy of the store.
-            self.repository.get_schema_source().store = store  # type: ignore[attr-defined]
-            choices = self._choose_groups(store, values, recipes) + hydras
-            config = super().load_configuration(PRIMARY, choices, run_mode)
+        with _own_hydra(self.config_dir or shipped("configs")), explained(source, self.schema):
+            choices = self._choose_groups(values, [x for x in (name, demo and "demo") if x])
+            config = hydra.compose(_PRIMARY, choices + hydras, return_hydra_config=True)
             composed: Any = OmegaConf.to_container(config)
             del composed["hydra"]
             if isinstance(roots := (composed.get("data") or {}).get("root"), list):
@@ -122,42 +95,34 @@ class ConfigLoader(ConfigLoaderImpl):
             config.update(complete)
         return config
 
-    def _choose_groups(
-        self, store: ConfigStore, values: Overrides, recipes: list[Recipe]
-    ) -> list[str]:
-        """Hydra's overrides for the groups and recipes. It takes the groups out of ``values``."""
+    def _choose_groups(self, values: Overrides, names: list[str]) -> list[str]:
+        """Hydra's overrides for the recipes named, and for groups, which leave ``values``."""
         types, choices = types_of(self.schema), []
         if "decoder.name" in types:
-            choices.append(self._choose(store, "decoder", values.pop("decoder", "auto"), DECODERS))
+            choices.append(_choose("decoder", values.pop("decoder", "auto"), DECODERS))
         if "encoder" in types:
+            recipes = [read_recipe(name, self.config_dir) for name in names]
             encoder = values.pop("encoder", recipes and recipes[0].encoder) or DEFAULT_ENCODER
-            choices.append(self._choose(store, "encoder", encoder, encoder_names()))
-            numbers = count()
+            choices.append(_choose("encoder", encoder, encoder_names()))
+            if stored := [each.store(f"layer{at}", encoder) for at, each in enumerate(recipes)]:
+                choices.append(f"+recipe=[{','.join(stored)}]")
+            for name in built_in() if self.config_dir else ():  # for a user's groups to inherit
+                read_recipe(name, None).store(name, encoder)
+        groups = [key for key in values if key not in types and self.config_dir and _options(key)]
+        return choices + to_hydra({f"+{key}": values.pop(key) for key in groups})
 
-            def add(recipe: Recipe, name: str | None = None) -> str:
-                lines = [add(x) if isinstance(x, Recipe) else x for x in recipe.defaults]
-                name = name or f"layer{next(numbers)}"
-                store.store(
-                    name, {"defaults": lines} | recipe.for_encoder(encoder), "recipe", "_global_"
-                )
-                return name
 
-            if recipes:
-                choices.append(f"+recipe=[{','.join(map(add, recipes))}]")
-            for each in built_in() if self.config_dir else ():  # for a user's groups to inherit
-                add(read_recipe(each, None), each)
-        for key in [key for key in values if key not in types and self.config_dir]:
-            if self.repository.group_exists(key):
-                choices.append(f"+{to_hydra({key: values.pop(key)})[0]}")
-        return choices
+def _options(group: str) -> list[str]:
+    return GlobalHydra.instance().config_loader().get_group_options(group)
 
-    def _choose(self, store: ConfigStore, group: str, option: str, ours: Any) -> str:
-        theirs = self.get_group_options(group) if self.config_dir else []
-        for name in [each for each in ours if each not in theirs]:
-            store.store(name, {"name": name}, group)
-        if option not in (known := [*ours, *theirs]):
-            raise InputError(f"There is no {group} {option!r}. Choose from: {', '.join(known)}.")
-        return f"{group}={option}"
+
+def _choose(group: str, option: str, ours: Collection[str]) -> str:
+    theirs = _options(group)
+    for name in {*ours} - {*theirs}:
+        ConfigStore.instance().store(name, {"name": name}, group)
+    if option not in (known := [*ours, *theirs]):
+        raise InputError(f"There is no {group} {option!r}. Choose from: {', '.join(known)}.")
+    return f"{group}={option}"
 
 
 def _encoder(complete: dict[str, Any], composed: dict[str, Any]) -> dict[str, Any]:
@@ -170,13 +135,18 @@ def _encoder(complete: dict[str, Any], composed: dict[str, Any]) -> dict[str, An
 
 
 @contextmanager
-def _own_store() -> Iterator[ConfigStore]:
-    """Hydra's one store of configs, with none of a surrounding application's, and for a moment."""
-    store = ConfigStore.instance()
-    with _STORE_LOCK:
-        theirs = store.repo
-        store.repo = {key: x for key, x in theirs.items() if key.startswith(("hydra", "_dummy"))}
+def _own_hydra(config_dir: Path) -> Iterator[None]:
+    """Hydra's state is global. That of a surrounding application is put aside, and put back."""
+    with _LOCK:
+        app, store, job = GlobalHydra.instance(), ConfigStore.instance(), JobRuntime.instance()
+        version = VersionBase.instance()
+        theirs = app.hydra, store.repo, job.conf, version.version_base
         try:
-            yield store
+            app.clear()
+            job.conf = OmegaConf.create()
+            hydra.initialize_config_dir(str(config_dir), version_base="1.3")
+            store.repo = {k: x for k, x in store.repo.items() if k.startswith(("hydra", "_dummy"))}
+            store.store(_PRIMARY, OmegaConf.load(shipped("configs") / "config.yaml"))
+            yield
         finally:
-            store.repo = theirs
+            app.hydra, store.repo, job.conf, version.version_base = theirs

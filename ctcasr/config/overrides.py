@@ -21,6 +21,7 @@ from ctcasr.errors import InputError
 
 # Each key and its value as typed. A key to delete keeps its "~", and only Hydra's own keep a "+".
 Overrides = dict[str, str]
+_QUOTES = "'", '"'
 
 
 def is_hydras(key: str) -> bool:
@@ -32,8 +33,8 @@ def to_hydra(overrides: Mapping[str, str], *, sweeping: bool = False) -> list[st
 
 
 def from_hydra(lines: Iterable[str]) -> Overrides:
-    """What ``to_hydra`` was given, or a sweeper has made of it for one job."""
-    return dict(map(as_typed, map(parse, lines)))
+    """What ``to_hydra`` was given, or a sweeper has made of it for one job. Sweeps are left out."""
+    return dict(_as_typed(each) for each in map(parse, lines) if not each.is_sweep_override())
 
 
 def parse(line: str) -> Override:
@@ -44,14 +45,11 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
-def as_typed(override: Override) -> tuple[str, str]:
+def _as_typed(override: Override) -> tuple[str, str]:
     if override.is_delete():
         return f"~{override.key_or_group}", ""
-    value = override._value
-    text = (
-        value.text if isinstance(value, QuotedString) else str(override.input_line).split("=", 1)[1]
-    )
-    return override.key_or_group, text
+    text = str(override.input_line).partition("=")[2]
+    return override.key_or_group, str(override.value()) if text.startswith(_QUOTES) else text
 
 
 def from_python(settings: Mapping[str, Any], prefix: str = "") -> Overrides:
@@ -99,7 +97,7 @@ def _in_grammar(key: str, text: str, sweeping: bool) -> str:
             as_it_is = sweeping and not is_hydras(key)
         else:
             unchanged = parsed.is_delete() or parsed.get_value_element_as_str() == text
-            as_it_is = is_hydras(key) or (unchanged and not isinstance(parsed._value, QuotedString))
+            as_it_is = is_hydras(key) or (unchanged and not text.startswith(_QUOTES))
         if as_it_is:
             return line
         values = [text]

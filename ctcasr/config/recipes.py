@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, OmegaConf
 
 from ctcasr.config.schema import explained
@@ -20,10 +21,16 @@ class Recipe(NamedTuple):
     defaults: list[Any]  # Hydra's defaults list, with a Recipe for each that this one inherits
     encoder: str | None  # the one that it chooses, or else inherits
 
-    def for_encoder(self, encoder: str) -> dict[str, Any]:
-        """Its sizes are for its own encoder, so they are left out for another."""
+    def store(self, name: str, encoder: str) -> str:
+        """Give it to Hydra as ``name``. Its sizes are left out, unless they are for ``encoder``."""
         own = (self.encoder or DEFAULT_ENCODER) == encoder
-        return {key: value for key, value in self.values.items() if own or key != "encoder"}
+        values = {key: value for key, value in self.values.items() if own or key != "encoder"}
+        values["defaults"] = [
+            each.store(f"{name}-{at}", encoder) if isinstance(each, Recipe) else each
+            for at, each in enumerate(self.defaults)
+        ]
+        ConfigStore.instance().store(name, values, "recipe", "_global_")
+        return name
 
 
 def shipped(name: str) -> Path:
@@ -67,24 +74,25 @@ def read_recipe(name: str, config_dir: Path | None, heirs: Sequence[Path] = ()) 
 
     defaults, chosen, inherited = [], None, None
     for line in lines:
-        [(key, option)] = (
-            line.items() if isinstance(line, dict) and len(line) == 1 else [("", line)]
-        )
-        group = re.sub(r"^(override |optional )*/?", "", str(key))
-        if not group and isinstance(option, str) and option != "_self_":
-            group, option = (
-                ("recipe", option.removeprefix("/recipe/"))
-                if re.match("/recipe/|[^/]", option)
-                else ("", option)
-            )
+        group, option = _choice(line)
         if group == "encoder":
             chosen = str(option)
         elif group == "recipe":
             for each in option if isinstance(option, list) else filter(None, [option]):
                 defaults.append(parent := read_recipe(str(each), config_dir, [*heirs, path]))
                 inherited = parent.encoder or inherited
-        elif isinstance(key, str) and (group or (option and isinstance(option, str))):
+        elif group or (option and isinstance(option, str)):
             defaults.append(line)
         else:
             raise InputError(f"In the recipe {path}, defaults has {line!r}. Name a recipe there.")
     return Recipe(path, values, defaults, chosen or inherited)
+
+
+def _choice(line: Any) -> tuple[str, Any]:
+    """The config group that a line of ``defaults`` chooses from, if any, and its choice."""
+    if isinstance(line, dict) and [*map(type, line)] == [str]:
+        [(key, option)] = line.items()
+        return re.sub(r"^(override |optional )*/?", "", key), option
+    if isinstance(line, str) and line != "_self_" and re.match("/recipe/|[^/]", line):
+        return "recipe", line.removeprefix("/recipe/")
+    return "", line

@@ -4,10 +4,13 @@ import datetime
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
 from commands import TINY, ctcasr, run_config, weights
+
+from ctcasr import Trainer
 
 
 def shown(*arguments, command="train"):
@@ -67,7 +70,14 @@ def test_cfg_shows_every_setting_and_trains_nothing():
     assert (job["encoder"]["stride"], job["encoder"]["cells"]) == (4, 128)
     assert job["data"]["dev_speakers"] == ["007"]
     assert shown("-p", "decoder", "decoder=beam", command="evaluate")["name"] == "beam"
-    assert "launcher" in ctcasr("train", "--cfg=hydra").stdout
+    assert (
+        ctcasr("check", "-c", "job", "-p", "data.dev_fraction", "data.dev_fraction=0.25").stdout
+        == "0.25\n"
+    )
+    hydras, both = (yaml.safe_load(ctcasr("train", f"--cfg={x}").stdout) for x in ("hydra", "all"))
+    assert [*hydras] == ["hydra"]
+    assert "launcher" in hydras["hydra"]
+    assert {*both} == {*job, "hydra"} != {*job}
     assert not list(Path().iterdir())
 
 
@@ -153,6 +163,8 @@ def test_config_dir_has_recipes_encoders_and_groups_of_ones_own():
         ("-m seed=0,-1", "seed must be at least 0"),
         ("seed=0,1", "seed must be a whole number"),
         ("hydra.run.folder=x", "hydra.run.folder"),
+        ("--cfg job --package trian", "--package must be a setting or a section"),
+        ("+hydra.callbacks.mine.x=1", "Give Trainer hooks"),
     ],
 )
 def test_a_mistake_is_named(arguments, says):
@@ -181,6 +193,32 @@ def test_a_sweep_has_a_folder_for_each_job_and_resumes(train, tiny_run):
     assert {path.name for path in Path().iterdir()} == {"é", "cache é"}
 
 
+@pytest.fixture
+def planned(monkeypatch):
+    """The settings of each job of a command, which trains nothing."""
+
+    def planned(*arguments):
+        jobs = []
+
+        def fit(trainer):
+            jobs.append(trainer._config.settings)
+            return SimpleNamespace(folder=trainer._config.out, results={})
+
+        monkeypatch.setattr(Trainer, "fit", fit)
+        finished = ctcasr("train", "data.root=d", *arguments)
+        assert finished.status == 0, finished.stderr
+        return jobs
+
+    return planned
+
+
+def test_a_recipe_can_declare_a_sweep_whose_jobs_share_the_time(planned):
+    Path("grid.yaml").write_text("hydra: {mode: MULTIRUN, sweeper: {params: {seed: '3,4'}}}")
+    first, second = planned("+recipe=grid.yaml", "hydra.sweep.dir=é${now:%f}")
+    assert (first.seed, second.seed) == (3, 4)
+    assert [Path(first.out).parent, Path(second.out).parent] == [*Path().glob("é*")] * 2
+
+
 @pytest.mark.parametrize(
     ("where", "pattern"),
     [
@@ -190,13 +228,11 @@ def test_a_sweep_has_a_folder_for_each_job_and_resumes(train, tiny_run):
         (("hydra.sweep.dir=x", "hydra.sweep.subdir=${hydra.job.num}"), "x/[01]"),
     ],
 )
-@pytest.mark.slow
-def test_jobs_that_differ_only_in_a_resumable_setting_share_no_folder(train, where, pattern):
-    assert "Resuming" not in train("-m", "train.accumulate=1,2", "train.epochs=1", *where).stderr
-    assert sorted(x["train"]["accumulate"] for x in saved(f"{pattern}/config.yaml").values()) == [
-        1,
-        2,
-    ]
+def test_jobs_that_differ_only_in_a_resumable_setting_share_no_folder(planned, where, pattern):
+    jobs = planned("-m", "train.accumulate=1,2", *where)
+    assert [each.train.accumulate for each in jobs] == [1, 2]
+    folders = {Path(each.out).absolute().relative_to(Path.cwd()) for each in jobs}
+    assert [each.match(pattern) for each in folders] == [True, True]
 
 
 @pytest.mark.slow
