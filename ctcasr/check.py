@@ -26,6 +26,7 @@ from ctcasr.vocabulary import SPACE
 
 _COLUMNS = ("utterances", "speakers", "hours", "shortest", "median", "longest")
 _DIFFERENCES = 5  # shown for each suspect
+_FILES = 50  # that are named, of those that cannot be used
 
 
 @dataclass
@@ -99,8 +100,9 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         cause = cause_of(fault["message"]) if fault["kind"] == "unreadable" else ""
         alike[fault["kind"], cause].append(fault)
     for (kind, _), faults in alike.items():
-        yield from ("{kind}: {subject}: {message}".format(**each) for each in faults[:EXAMPLES])
-        if len(faults) > EXAMPLES:
+        shown = _FILES if kind == "unusable_file" else EXAMPLES
+        yield from ("{kind}: {subject}: {message}".format(**each) for each in faults[:shown])
+        if len(faults) > shown:
             yield f"{kind}: {len(faults):,} like these in all. format=json lists them."
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import logging
 import math
-from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ctcasr.corpora import Utterance
+from ctcasr.corpora.listing import column, taken
 from ctcasr.errors import InputError
 from ctcasr.progress import Progress
 from ctcasr.training.distributed import ProcessGroup
@@ -18,19 +21,24 @@ _SAMPLED = 10
 _log = logging.getLogger(__name__)
 
 
-def stated_seconds(utterance: Utterance) -> float | None:
-    seconds = utterance.end - utterance.start if utterance.end else utterance.stated_seconds
-    return seconds if seconds and 0 < seconds < 1e6 else None
+def _stated_seconds(utterances: Sequence[Utterance]) -> NDArray[np.float64]:
+    """NaN where none is stated."""
+    start, end, stated = (
+        np.array(list(column(utterances, name)), float)
+        for name in ("start", "end", "stated_seconds")
+    )
+    seconds = np.where(end > 0, end - start, stated)
+    return np.where((seconds > 0) & (seconds < 1e6), seconds, np.nan)
 
 
 def can_trust_durations(utterances: Sequence[Utterance]) -> bool:
     """Whether there are many, and a sample last as long as is stated. It may be milliseconds."""
     if len(utterances) < _MANY:
         return False
-    agreed = 0
-    for each in utterances[:: len(utterances) // _SAMPLED]:
+    agreed, sample = 0, utterances[:: len(utterances) // _SAMPLED]
+    for each, stated in zip(sample, _stated_seconds(sample), strict=True):
         with suppress(InputError):
-            if stated := stated_seconds(each):
+            if stated > 0:
                 if not math.isclose(stated, found := each.seconds(), rel_tol=0.02, abs_tol=0.5):
                     message = "%s lasts %.2f s and not the stated %g, so every header is read."
                     _log.warning(message, each.id, found, stated)
@@ -41,19 +49,18 @@ def can_trust_durations(utterances: Sequence[Utterance]) -> bool:
 
 def measure(
     utterances: Sequence[Utterance], trusting: bool, group: ProcessGroup, progress: Progress
-) -> tuple[Sequence[float], dict[int, str]]:
-    """Each one's seconds, or 0 if they are stated or unknown; and by place, why unknown."""
-    first, end = (len(utterances) * (group.rank + x) // group.size for x in (0, 1))
-    mine, found, faults = utterances[first:end], array("d"), {}
-    for place, utterance in enumerate(mine, first):
-        seconds = 0.0
-        if not (trusting and stated_seconds(utterance)):
-            try:
-                seconds = utterance.seconds()
-            except InputError as error:
-                faults[place] = str(error)
-            progress("Reading audio headers", place + 1 - first, len(mine))
-        found.append(seconds)
+) -> tuple[NDArray[np.float64], dict[int, str]]:
+    """Each one's seconds, which are 0 if it cannot be read; and by place, why it cannot."""
+    seconds = _stated_seconds(utterances) if trusting else np.full(len(utterances), np.nan)
+    unknown = np.flatnonzero(np.isnan(seconds))
+    mine = np.array_split(unknown, group.size)[group.rank]
+    found, faults = np.zeros(len(mine)), {}
+    for done, utterance in enumerate(taken(utterances, mine)):
+        try:
+            found[done] = utterance.seconds()
+        except InputError as error:
+            faults[int(mine[done])] = str(error)
+        progress("Reading audio headers", done + 1, len(mine))
     shares = group.all_gather((found, faults))
-    every = sum((seconds for seconds, _ in shares), array("d"))
-    return every, {place: fault for _, own in shares for place, fault in own.items()}
+    seconds[unknown] = np.concatenate([own for own, _ in shares])
+    return seconds, {place: fault for _, own in shares for place, fault in own.items()}

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +24,7 @@ from ctcasr.models.folder import LEXICON, PIECES
 from ctcasr.models.network import Network
 from ctcasr.progress import Progress
 from ctcasr.text import frames_to_spell
-from ctcasr.training.data.durations import can_trust_durations, measure, stated_seconds
+from ctcasr.training.data.durations import can_trust_durations, measure
 from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.distributed import ProcessGroup
 
@@ -73,7 +72,7 @@ class Skipped(dict[str, str]):
 class Examples:
     corpus: Corpus
     train: ExampleList
-    dev: list[Utterance]
+    dev: Sequence[Utterance]
     tokenizer: Tokenizer
     labels: list[str]  # the units that occur in training, sorted
     skipped: Skipped  # more are added as their audio turns out to be corrupt
@@ -139,57 +138,69 @@ def gather_examples(
     utterances = joined([training, corpus.dev])
     if trusts_durations is None:
         trusts_durations = group.on_main(lambda: can_trust_durations(utterances))
-    measured, unreadable = measure(utterances, trusts_durations, group, progress)
-    rows, dev, labels, digest = array("i"), [], set(), hashlib.sha256()
-    row_groups: dict[object, int] = {}
-    unused = 0  # frames of transcribed speech
-    for place, utterance in enumerate(utterances):
-        if place % 100 == 0 or place + 1 == len(utterances):
+    seconds, unreadable = measure(utterances, trusts_durations, group, progress)
+    frame_seconds, stride, learnt = network.front.frame_seconds, network.stride, len(training)
+    lengths = (seconds / frame_seconds).astype(np.int32) + 1
+    counts, labels, digest = np.zeros_like(lengths), set(), hashlib.sha256()
+    is_kept = np.ones(len(utterances), bool)
+    for place, (units, frames) in enumerate(
+        zip(tokenizer.each(utterances), lengths.data, strict=True)
+    ):
+        if place % 1000 == 0 or place + 1 == len(utterances):
             progress("Reading transcripts", place + 1, len(utterances))
-        units, fault = tokenizer(utterance), unreadable.get(place)
-        seconds = measured[place] or stated_seconds(utterance) or 0
-        frames = int(seconds / network.front.frame_seconds) + 1
-        if not fault and place < len(training):
-            fault = _fault(utterance, units, frames, network, longest)
-            if fault and not measured[place]:  # No manifest's word is taken for leaving speech out.
-                try:
-                    frames = int(utterance.seconds() / network.front.frame_seconds) + 1
-                    fault = _fault(utterance, units, frames, network, longest)
-                except InputError as error:
-                    fault = str(error)
+        fault = unreadable.get(place)
+        if (
+            not fault
+            and place < learnt
+            and _fault("", units, frames, frame_seconds, stride, longest)
+        ):
+            try:  # No manifest's word is taken for leaving speech out.
+                utterance = utterances[place]
+                frames = lengths[place] = int(utterance.seconds() / frame_seconds) + 1
+                fault = _fault(utterance.audio, units, frames, frame_seconds, stride, longest)
+            except InputError as error:
+                fault, units = str(error), []
+            counts[place] = len(units)
         if fault:
-            skipped.add(utterance.id, fault)
-            unused += frames if units and place < len(training) and place not in unreadable else 0
+            skipped.add(utterances[place].id, fault)
+            is_kept[place] = False
             continue
-        if place >= len(training):
-            dev.append(utterance)
-        else:
-            cell = utterance.cell
-            together = (utterance.audio, cell[1]) if cell else place // _FILES_TO_A_GROUP
-            rows.extend(
-                (place, frames, len(units), row_groups.setdefault(together, len(row_groups)))
-            )
+        if place < learnt:
+            counts[place] = len(units)
             labels.update(units)
         digest.update(f"{frames} {' '.join(units)}\n".encode(errors="replace"))
-    places, *sizes, numbers = np.array(rows, np.int32).reshape(-1, 4).T.copy()
-    has_shards = any(isinstance(each, tuple) for each in row_groups)
+    places = np.flatnonzero(is_kept[:learnt])
     train = ExampleList(
-        taken(training, places), sizes[0], sizes[1], numbers if has_shards else None
+        taken(training, places), lengths[places], counts[places], _row_groups(training, places)
     )
+    dev = taken(corpus.dev, np.flatnonzero(is_kept[learnt:]))
     skipped.log.sum_up()
-    if unused > most_unused * (unused + sizes[0].sum()):
-        _refuse_unused(unused, int(sizes[0].sum()), network.front.frame_seconds)
+    unused, used = (int(lengths[x].sum()) for x in (~is_kept & (counts > 0), places))
+    if unused > most_unused * (unused + used):
+        _refuse_unused(unused, used, frame_seconds)
     if not train or not dev:
         raise InputError(
             f"Every {'dev' if train else 'training'} utterance of {corpus.root} was skipped. "
             "Mend the faults above, and run the command again."
         )
     lost = corpus.lost_share + (1 - corpus.lost_share) * len(unreadable) / len(utterances)
-    counts = f"{len(train)} training and {len(dev)} dev utterances"
-    fingerprint = f"{counts} (digest {digest.hexdigest()[:12]})"
+    sizes = f"{len(train)} training and {len(dev)} dev utterances"
+    fingerprint = f"{sizes} (digest {digest.hexdigest()[:12]})"
     return Examples(
         corpus, train, dev, tokenizer, sorted(labels), skipped, fingerprint, trusts_durations, lost
     )
+
+
+def _row_groups(
+    utterances: Sequence[Utterance], places: NDArray[np.intp]
+) -> NDArray[np.int32] | None:
+    kept = taken(utterances, places)
+    if not any(column(kept, "cell")):
+        return None
+    numbers: dict[object, int] = {}
+    rows = zip(places.tolist(), column(kept, "audio"), column(kept, "cell"), strict=True)
+    keys = ((audio, cell[1]) if cell else place // _FILES_TO_A_GROUP for place, audio, cell in rows)
+    return np.fromiter((numbers.setdefault(key, len(numbers)) for key in keys), np.int32)
 
 
 def _refuse_unused(unused: int, used: int, frame_seconds: float) -> None:
@@ -202,22 +213,21 @@ def _refuse_unused(unused: int, used: int, frame_seconds: float) -> None:
 
 
 def _fault(
-    utterance: Utterance, units: list[str], frames: int, network: Network, longest: float
+    audio: str, units: list[str], frames: int, frame_seconds: float, stride: int, longest: float
 ) -> str | None:
-    frame_seconds = network.front.frame_seconds
     seconds = (frames - 1) * frame_seconds
     if not units:
-        return f"the transcript of {utterance.audio} is empty. Write it in."
-    is_tight = 2 * len(units) * network.stride > frames  # even if every unit were repeated
-    if is_tight and (needed := frames_needed(units, network.stride)) > frames:
+        return f"the transcript of {audio} is empty. Write it in."
+    is_tight = 2 * len(units) * stride > frames  # even if every unit were repeated
+    if is_tight and (needed := frames_needed(units, stride)) > frames:
         return (
             f"its transcript is too long for its audio. {len(units)} units need "
-            f"{needed * frame_seconds:.2f} s, and {utterance.audio} gives {seconds:.2f} s. Check "
+            f"{needed * frame_seconds:.2f} s, and {audio} gives {seconds:.2f} s. Check "
             "that they belong together, or lower encoder.stride."
         )
     if seconds > longest:
         return (
-            f"it lasts {seconds:.0f} s. Cut {utterance.audio} into sentences, or raise "
+            f"it lasts {seconds:.0f} s. Cut {audio} into sentences, or raise "
             f"train.max_seconds from {longest:g}."
         )
     return None

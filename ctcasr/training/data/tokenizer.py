@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 from ctcasr.corpora import Corpus, Utterance
+from ctcasr.corpora.listing import column
 from ctcasr.errors import InputError
 from ctcasr.models.network import Pretrained
-from ctcasr.text import Normalizer, frames_to_spell
+from ctcasr.text import Normalizer, frames_to_spell, split_units
 from ctcasr.text.letter_parts import are_parts, split_letters
 from ctcasr.text.pieces import Pieces
 
@@ -47,6 +50,14 @@ class Tokenizer:
         if self.pieces:
             return self.pieces.split(self.normalizer(utterance.text))
         return utterance.units(self.kind, self.normalizer)
+
+    def each(self, utterances: Sequence[Utterance]) -> Iterator[list[str]]:
+        """Characters need only the text, which a large corpus lists far more quickly."""
+        if self.units != "chars":
+            return map(self, utterances)
+        return map(
+            split_units, column(utterances, "text"), repeat(self.kind), repeat(self.normalizer)
+        )
 
     def with_parts(self, wanted: bool | None, corpus: Corpus, initial: Pretrained) -> Tokenizer:
         """By ``text.tie_letters``. If that is None, a model that knows the script keeps its way."""
