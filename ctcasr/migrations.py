@@ -138,6 +138,7 @@ RUN_CONFIG = Format(_run_config_1_to_2, _run_config_2_to_3)
 
 # What to tell someone who gives a setting that an earlier release had.
 RETIRED_SETTINGS = {
+    "encoder.top_layers": "For the top N layers, give train.freeze=-N.",
     "train.cache_features": "For no cache, give train.cache=false.",
     "augment.noise_babble": (
         "A tenth of the added noise is babble. For more or less of other voices, give "

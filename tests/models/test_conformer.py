@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -71,18 +69,19 @@ def test_intermediate_ctc_trains_the_lower_half_through_the_output_layer(small_m
 
 
 @pytest.mark.slow
-def test_it_learns_exports_and_takes_long_audio(tmp_path):
+def test_it_learns_exports_and_takes_long_audio(small_manifest, tmp_path):
     pytest.importorskip("onnxruntime")
-    sizes = [f"encoder.{key}={x}" for key, x in (SMALL | {"width": 32, "layers": 1}).items()]
-    trained = ctcasr("train", "encoder=conformer", *sizes, f"out={tmp_path}/run", "train.epochs=2")
-    assert trained.status == 0, trained.stderr
-    last = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-1])
-    assert last["dev_cer"] < 70
+    sizes = [f"encoder.{key}={x}" for key, x in (SMALL | {"width": 48, "layers": 1}).items()]
+    data, out = f"data.root={small_manifest}", f"out={tmp_path}/run"
+    settings = ["train.epochs=12", "train.batch_seconds=4", "train.learning_rate=0.01"]
+    settings += [f"augment.{key}=0" for key in ("tempo", "warp", "frequency_masks", "time_mask_ms")]
+    assert ctcasr("train", "encoder=conformer", *sizes, data, out, *settings).status == 0
+    learnt = ctcasr("evaluate", f"model={tmp_path}/run", data, "data.split=train", "format=json")
+    assert learnt.json()["cer"] < 60
     exported = ctcasr("export", f"model={tmp_path}/run", f"out={tmp_path}/onnx")
     assert exported.status == 0, exported.stderr
     noise = np.random.default_rng(0).normal(0, 0.1, 16000 * 70)
-    with pytest.warns(UserWarning, match="demo model"):
-        ours, theirs = (Recognizer.load(tmp_path / name) for name in ("run", "onnx"))
+    ours, theirs = (Recognizer.load(tmp_path / name) for name in ("run", "onnx"))
     expected = ours.log_probs(noise, 16000)
     assert len(expected) == pytest.approx(70 / 0.03, abs=1)
     np.testing.assert_allclose(theirs.log_probs(noise, 16000), expected, atol=1e-3)

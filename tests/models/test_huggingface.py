@@ -1,5 +1,7 @@
 import importlib.util
+import json
 import runpy
+import shutil
 import subprocess
 import sys
 from itertools import groupby
@@ -12,6 +14,7 @@ from tiny_models import MMS_TOKENS, TOKENS, save_tiny
 
 from ctcasr import InputError, Recognizer
 from ctcasr.models import load_model
+from ctcasr.models.loading import load_pretrained
 
 transformers = pytest.importorskip("transformers")
 
@@ -158,3 +161,16 @@ def test_a_torch_that_transformers_disowns_is_named(monkeypatch):
     monkeypatch.setattr(sys.modules["transformers"], "is_torch_available", lambda: False)
     with pytest.raises(InputError, match="needs a later torch"):
         runpy.run_path(importlib.util.find_spec("ctcasr.models.pretrained.hub").origin)
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
+def test_a_folder_does_not_choose_the_code_of_its_attention(folder, tmp_path, key):
+    """transformers takes some such names for a package to fetch and import."""
+    config = shutil.copytree(folder, tmp_path / "theirs") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {key: "unknown"}))
+    load_pretrained(config.parent, {}).network.save(tmp_path / "ours")
+    stored = json.loads((description := tmp_path / "ours/model.json").read_text())
+    stored["encoder"]["config"][key] = "unknown"
+    description.write_text(json.dumps(stored))
+    for each in (config, description):
+        assert len(load_model(each.parent).log_probs([WAVEFORM])[0]) == 49

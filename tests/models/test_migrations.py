@@ -3,10 +3,12 @@
 import shutil
 from pathlib import Path
 
+import pytest
 import torch
 import yaml
+from commands import run_config
 
-from ctcasr import migrations
+from ctcasr import InputError, migrations
 from ctcasr.models import load_model
 from ctcasr.recognition.tuned import is_tuned
 
@@ -31,6 +33,8 @@ def test_top_layers_become_freeze():
     config = migrations.RUN_CONFIG.migrated(stored, path)
     assert (config["train"]["freeze"], config["overrides"]["train.freeze"]) == (-2, "-2")
     assert "top_layers" not in str(config)
+    with pytest.raises(InputError, match=r"train\.freeze=-N"):
+        run_config({"init": "lab/tiny", "encoder.method": "layers", "encoder.top_layers": "2"})
 
 
 def test_a_plug_ins_weights_keep_their_names():

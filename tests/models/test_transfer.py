@@ -110,7 +110,7 @@ def test_settings_that_do_not_fit_are_refused(published_encoder, settings, messa
         ("parakeet_encoder", "layers"),
     ],
 )
-def test_it_learns_resumes_and_loads_without_its_source(train, tmp_path, kind, method):
+def test_it_trains_resumes_and_loads_without_its_source(train, tmp_path, kind, method):
     save_encoder(source := tmp_path / "source", kind)
     settings = f"init={source}", f"encoder.method={method}", "train.learning_rate=0.01"
     train(*settings, "train.epochs=2")

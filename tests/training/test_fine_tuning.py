@@ -114,7 +114,7 @@ def test_the_example_encoder_plugs_in(tmp_path, monkeypatch):
     model = f"model={tmp_path}/run"
     assert ctcasr("evaluate", model, "format=json").json()["cer"] < 70
     encoder = json.loads((tmp_path / "run/model/model.json").read_bytes())["encoder"]
-    assert encoder == {"name": "gru", "cells": 48, "layers": 1, "stride": 3}
+    assert encoder == {"name": "gru", "cells": 48, "layers": 1, "stride": 3, "chunk": 0}
     assert "Resuming" in ctcasr("train", f"out={tmp_path}/run", *settings).stderr
 
     command = [sys.executable, "-m", "ctcasr", "evaluate", model]

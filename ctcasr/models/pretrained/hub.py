@@ -67,6 +67,8 @@ def loading(name: str, kind: str) -> Iterator[None]:
 def load_part(auto_class: str, source: HubName, **options: Any) -> Any:
     """A model's network, tokenizer or the like. Code that comes with it is never run."""
     options |= {"revision": source.revision} if source.revision else {}
+    if auto_class.startswith("AutoModel"):
+        options["attn_implementation"] = None  # and not a kernel that its config names
     part = getattr(transformers, auto_class)
     return part.from_pretrained(source.name, trust_remote_code=False, **options)
 
@@ -81,7 +83,8 @@ def config_to_train(stored: Mapping[str, Any], dropout: float | None) -> Any:
     ours: dict[str, Any] = dict(_HOW_IT_IS_RUN)
     if dropout is not None:  # each architecture has its own names for its several kinds
         ours |= {key: float(dropout) for key in stored if key.endswith("dropout")}
-    values = {key: ours.get(key, value) for key, value in stored.items()}
+    # An implementation may name a kernel, which transformers would fetch and import.
+    values = {key: ours.get(key, x) for key, x in stored.items() if "_implementation" not in key}
     return transformers.AutoConfig.for_model(**values)
 
 

@@ -19,9 +19,10 @@ from omegaconf import DictConfig
 from ctcasr import storage
 from ctcasr.config import Overrides, from_hydra, to_settings
 from ctcasr.config.recipes import Recipe, built_in, read_recipe
+from ctcasr.config.schema import unknown
 from ctcasr.corpora.roots import absolute_root
 from ctcasr.errors import InputError, require
-from ctcasr.migrations import RUN_CONFIG
+from ctcasr.migrations import RETIRED_SETTINGS, RUN_CONFIG
 from ctcasr.models.encoders import with_defaults
 from ctcasr.models.settings import LATENCY_KEYS, TRANSFER_KEYS, BiLSTMSettings, TransferSettings
 from ctcasr.settings import declared
@@ -62,6 +63,8 @@ class RunConfig:
             settings.encoder = {key: x for key, x in chosen.items() if x is not None}
             to_settings(BiLSTMSettings, latency, "the encoder settings")
         for key in given.keys() - _WITH_INIT if settings.init else ():
+            if key in RETIRED_SETTINGS:
+                raise unknown(key, RunSettings)
             fixed = key.partition(".")[0] in ("encoder", "features")
             require(not fixed, key, "left out with init=, whose model has its own")
         _choose_length(settings.train, given)
