@@ -32,7 +32,7 @@ _FILES = 50  # that are named, of those that cannot be used
 @dataclass
 class CheckSettings(Settings):
     model: str | None = setting(None, "a trained model, which then sets the two below")
-    units: str = setting("chars", "what a model would learn", choices=("chars", "phones"))
+    units: str = setting("chars", "what a model would learn", choices=("chars", "ipa", "phones"))
     frame_ms: float = setting(
         30.0, "between its output frames: features.hop_ms times encoder.stride", at_least=1
     )
@@ -55,12 +55,12 @@ def _check(arguments: Arguments, console: Console) -> int:
     target = Target(
         settings.units,
         settings.frame_ms / 1000,
-        Normalizer().in_language(settings.language, settings.letters),
+        Normalizer().for_units(settings.units).in_language(settings.language, settings.letters),
     )
     if settings.model is not None:
         model = load_model(settings.model, "cpu")
         spellings = model.vocabulary.spellings
-        tokens = {" ", *spellings, *"".join(spellings).lower()}
+        tokens = {" ", *spellings, *("" if model.units == "ipa" else "".join(spellings).lower())}
         # Characters overstate the frames that word pieces need, so those are not counted.
         frame_seconds = 0.001 if model.units == "pieces" else model.frame_seconds
         normalizer = model.normalizer.in_language(settings.language, settings.letters)

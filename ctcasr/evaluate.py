@@ -61,7 +61,8 @@ class EvaluateSettings(CorpusSettings):
         return [*files, *roots_of(self.data.root or "")]
 
     def read(self, path: str, *, reference: bool = False) -> TranscriptFile:
-        return TranscriptFile.read(Path(path).expanduser(), self.layout, reference=reference)
+        file, ipa = Path(path).expanduser(), bool(self.scoring.ipa)
+        return TranscriptFile.read(file, self.layout, reference=reference, ipa=ipa)
 
 
 def _evaluate(arguments: Arguments, console: Console) -> int:

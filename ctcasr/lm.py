@@ -43,7 +43,9 @@ class LmSettings(Settings):
         [], "leave out n-grams seen this often or less, by order, as [0,0,1]"
     )
     units: str = setting(
-        "words", "chars have <space> between words", choices=("words", "chars", "phones", "pieces")
+        "words",
+        "chars and ipa have <space> between words",
+        choices=("words", "chars", "ipa", "phones", "pieces"),
     )
     model: str | None = setting(
         None, "the model that it is for, whose normalisation and units it takes"
@@ -86,12 +88,14 @@ def _estimate(settings: LmSettings, arguments: Arguments, out: Output, console: 
     pieces = load_pieces(str(settings.model)) if settings.units == "pieces" else None
     normalizer = load_normalizer(settings.model) if settings.model else Normalizer()
     normalizer = normalizer.in_language(settings.language)
+    if settings.units == "ipa":
+        normalizer = normalizer.for_units("ipa")
     if not (settings.normalize or pieces):
         normalizer = Normalizer(AS_WRITTEN)
 
     folder, units = model_folder(settings.model), settings.units
-    if units == "chars" and settings.model and load_unit_kind(settings.model) == "parts":
-        units = "parts"
+    if units == "chars" and settings.model:
+        units = kind if (kind := load_unit_kind(settings.model)) in ("parts", "ipa") else units
 
     def source(path: str) -> Source:
         data = as_trained(replace(settings.data, root=path), folder)

@@ -9,6 +9,7 @@ from types import EllipsisType
 from typing import NamedTuple
 
 from ctcasr.errors import InputError
+from ctcasr.text.ipa import is_accent, join_ipa, split_ipa
 from ctcasr.text.letter_parts import are_parts, join_letters, split_letters
 
 PIECE_MARK = "\u2581"  # sentencepiece puts it at the front of a word's first piece
@@ -65,6 +66,7 @@ class Vocabulary:
         has_pieces: whether some unit both spells and parts words.
         spaced: whether words are parted by ``boundary_unit`` alone.
         in_parts: whether the units are parts of letters, such as consonants and vowels of Ge'ez.
+        has_accents: whether some are IPA's tone accents, which go on the segment before them.
     """
 
     def __init__(
@@ -96,6 +98,7 @@ class Vocabulary:
         )
         self.spaced = self.boundary_unit is not None and not self.has_pieces
         self.in_parts = boundary is not None and are_parts(self.spellings)
+        self.has_accents = boundary is not None and any(map(is_accent, self.spellings))
         self._unit_of = {piece: unit for unit, piece in enumerate(pieces)}
 
     def __len__(self) -> int:
@@ -122,11 +125,15 @@ class Vocabulary:
 
     def written(self, spelt: str) -> str:
         """A word as people write it, from its units' spellings run together."""
-        return join_letters(spelt) if self.in_parts else spelt
+        if self.in_parts:
+            return join_letters(spelt)
+        return join_ipa(spelt) if self.has_accents else spelt
 
     def spelt(self, word: str) -> str:
         """The reverse of ``written``."""
-        return "".join(split_letters(word)) if self.in_parts else word
+        if self.in_parts:
+            return "".join(split_letters(word))
+        return "".join(split_ipa(word)) if self.has_accents else word
 
     def text(self, units: Sequence[int]) -> str:
         """``words(units)`` joined by single spaces."""

@@ -102,7 +102,7 @@ class Source:
         line = without_sentence_marks(line)
         if self._pieces:
             return self._pieces.split(self._normalizer(line))
-        if self._units in ("chars", "parts"):
+        if self._units in ("chars", "parts", "ipa"):
             units = split_units(line, self._units, self._normalizer)
             return [SPACE if unit == " " else unit for unit in units]
         if self._units == "phones":

@@ -161,7 +161,7 @@ class BeamDecoder:
     def _written(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         """A search runs its units' spellings together, unless a lexicon names its words."""
         vocabulary = self._word_list.vocabulary
-        if not vocabulary.in_parts or self._word_list.names is not None:
+        if not (vocabulary.in_parts or vocabulary.has_accents) or self._word_list.names is not None:
             return hypotheses
         return [rewritten(each, vocabulary.written) for each in hypotheses]
 

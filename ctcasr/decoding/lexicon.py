@@ -40,7 +40,7 @@ def spell_lexicon(
     faults: list[str] = []
     for line in _lines(lexicon):
         try:
-            units = [_unit(name, symbols.names) for name in line.units]
+            units = _units(line, vocabulary, symbols.names)
             if line.word.lower() in _SILENCE:
                 pauses += units
             else:
@@ -72,8 +72,17 @@ def pronunciations(lexicon: Lexicon, vocabulary: Vocabulary) -> dict[str, list[i
     found: dict[str, list[int]] = {}
     for line in _lines(lexicon):
         with suppress(InputError):
-            found.setdefault(line.word.lower(), [_unit(name, names) for name in line.units])
+            found.setdefault(line.word.lower(), _units(line, vocabulary, names))
     return found
+
+
+def _units(line: _Line, vocabulary: Vocabulary, names: UnitNames) -> list[int]:
+    """A model that takes letters apart, or accents off them, may be given them whole."""
+    units = []
+    for name in line.units:
+        is_whole = names.find(name) is None and vocabulary.spelt(name) != name
+        units += (is_whole and names.spell(name)) or [_unit(name, names)]
+    return units
 
 
 def _unit(name: str, names: UnitNames) -> int:

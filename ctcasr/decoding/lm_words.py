@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import warnings
 from collections.abc import Collection, Iterable
 
@@ -17,6 +18,8 @@ UNK = 0
 FIRST_WORD = 3  # after <unk>, <s> and </s>
 _LOG_ZERO = -98 * math.log(10)  # ARPA files write log10(0) as -99
 _NEARLY_ALL = 0.9
+# IPA's own signs and the parts of letters, which are no words even if no sentence has a boundary.
+_NO_WORD = re.compile("[\u0250-\u02ff\u0361\u1100-\u11ff\u25cc]")
 
 
 class LmWords:
@@ -71,6 +74,7 @@ class LmWords:
             return True
         # Single letters can be words, but the boundary and pieces with its mark cannot.
         marked = any(vocabulary.tokens[unit] != vocabulary.spellings[unit] for unit in units)
+        marked |= any(_NO_WORD.search(vocabulary.tokens[unit]) for unit in units)
         return 2 * len(units) > len(self.ids) and marked
 
     def unit_ids(self, vocabulary: Vocabulary) -> list[int]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from ctcasr.text.letter_parts import ATTACHED
+from ctcasr.text.ipa import split_ipa
+from ctcasr.text.letter_parts import ATTACHED, split_letters
 from ctcasr.vocabulary import SPACE, Vocabulary
 
 _TAG = re.compile(r"\[.+\]|<.+>")
@@ -35,6 +36,7 @@ class UnitNames:
         for unit in units:
             if not vocabulary.spellings[unit]:
                 self._exact |= {name: self._exact.get(name, unit) for name in (SPACE, "|")}
+        self._in_parts = vocabulary.in_parts
         self._folded = {name.casefold(): unit for name, unit in self._exact.items()}
 
     def find(self, name: str) -> int | None:
@@ -45,6 +47,12 @@ class UnitNames:
         """The unit of each name, unless one has none."""
         units = [self.find(name) for name in names]
         return None if None in units else [unit for unit in units if unit is not None]
+
+    def spell(self, word: str) -> list[int] | None:
+        """The units of a written word: itself, its letters' parts, its segments, or its letters."""
+        if self._in_parts and not is_tag(word):
+            return self.find_all(split_letters(word))
+        return self.find_all([word]) or self.find_all(split_ipa(word)) or self.find_all(word)
 
 
 class SymbolTable:
@@ -75,11 +83,10 @@ class SymbolTable:
 
     def of_word(self, word: str) -> str | None:
         """A written word's spelling, or None if the model lacks one of its letters."""
-        word = self._spelt(word)
         if not self.by_letters:
-            units = self.names.find_all([word]) or self.names.find_all(_LETTER.findall(word))
+            units = self.names.spell(word)
             return None if units is None else self.of_units(units) or None
-        word = word.casefold() if self._fold_case else word
+        word = self._spelt(word).casefold() if self._fold_case else self._spelt(word)
         if self._letters.issuperset(word):
             return word.translate(self._table)
         symbols = [self._symbols.get(letter, "") for letter in _LETTER.findall(word)]

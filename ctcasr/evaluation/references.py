@@ -9,7 +9,7 @@ from itertools import groupby
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.scoring.alternatives import Choice, resolve
 from ctcasr.settings import Settings, setting
-from ctcasr.text import Normalizer, fold_timit
+from ctcasr.text import Normalizer, fold_timit, ipa
 
 # sclite's alternatives, { a / b / @ }, and its optional word, (uh).
 _CHOICE = re.compile(r"\{([^{}]*/[^{}]*)\}|(?<!\S)\(([^\s()]+)\)(?!\S)")
@@ -22,6 +22,9 @@ class ScoringSettings(Settings):
 
     normalize: bool = setting(
         True, "compare words in lower case and without punctuation; false: as written"
+    )
+    ipa: bool | None = setting(
+        None, "read both as IPA, and count segment and tone errors too; null: if text.units=ipa"
     )
     timit_phones: int = setting(
         39, "fold TIMIT's phones to 39 before counting, or keep all 61", choices=(39, 61)
@@ -41,6 +44,7 @@ class Scoring:
     settings: ScoringSettings
     timit: bool = False  # the phones are TIMIT's
     normalizer: Normalizer = field(default_factory=Normalizer)
+    ipa_model: bool = False
 
     @classmethod
     def choose(
@@ -54,9 +58,13 @@ class Scoring:
     ) -> Scoring:
         """Phones for a phone model, unless a lexicon makes words of them."""
         if units != "phones" or has_lexicon:
-            return cls("word", settings, normalizer=normalizer)
+            return cls("word", settings, normalizer=normalizer, ipa_model=units == "ipa")
         corpus.require_phones()
         return cls("phone", settings, corpus.timit_phones)
+
+    @property
+    def is_ipa(self) -> bool:
+        return self.ipa_model if self.settings.ipa is None else self.settings.ipa
 
     def pair(self, utterance: Utterance, text: str) -> tuple[list[str], list[str]]:
         """The reference and the hypothesis. Of alternatives, the nearest to that is taken."""
@@ -77,6 +85,8 @@ class Scoring:
         return resolve(choices, hypothesis)
 
     def tokens(self, text: str) -> list[str]:
+        if self.unit == "word" and self.is_ipa and self.settings.normalize:
+            return ipa.comparable(text, self.normalizer.letters).split()
         if self.unit == "word":
             return (self.normalizer.comparable(text) if self.settings.normalize else text).split()
         phones = text.split()

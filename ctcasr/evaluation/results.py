@@ -13,6 +13,9 @@ from ctcasr.corpora import Utterance
 from ctcasr.evaluation.references import Scoring
 from ctcasr.scoring import error_rate, word_errors
 from ctcasr.scoring.intervals import bootstrap_interval, paired_p_value
+from ctcasr.text.ipa import is_segment, is_tone, split_ipa
+
+_IPA_RATES = {"segment_error_rate": is_segment, "tone_error_rate": is_tone}
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,16 @@ class Results:
         return [word_errors([*" ".join(said)], [*" ".join(heard)]) for said, heard in self._pairs]
 
     def rates(self, indices: Sequence[int] | None = None) -> dict[str, Any]:
-        """``error_rate``'s fields, over some utterances or all."""
+        """``error_rate``'s fields, over some utterances or all, and IPA's rates if it is that."""
         chosen = range(len(self.utterances)) if indices is None else indices
-        sides = ([side[i] for i in chosen] for side in (self.references, self.hypotheses))
-        return error_rate(*sides, unit=self.scoring.unit).as_dict()
+        sides = [[side[i] for i in chosen] for side in (self.references, self.hypotheses)]
+        rates = error_rate(*sides, unit=self.scoring.unit).as_dict()
+        if self.scoring.is_ipa:
+            units = [[split_ipa(" ".join(words)) for words in side] for side in sides]
+            for name, counts in _IPA_RATES.items():
+                counted = ([list(filter(counts, each)) for each in side] for side in units)
+                rates[name] = error_rate(*counted, unit="phone").per
+        return rates
 
     def interval(self) -> list[float]:
         """The main rate's, at 95%."""
@@ -103,13 +112,18 @@ def main_rate(rates: dict[str, Any]) -> str:
     return "wer" if rates["unit"] == "word" else "per"
 
 
+def _finer_rates(rates: dict[str, Any]) -> str:
+    names = {"cer": "CER", "segment_error_rate": "segment errors", "tone_error_rate": "tone errors"}
+    return "".join(f", {name} {rates[key]:.2f}%" for key, name in names.items() if key in rates)
+
+
 def summarize(name: str, figures: dict[str, Any]) -> str:
     """``Results.figures`` in a line, and another for a baseline and for each condition."""
     rate = main_rate(figures)
     text = f"{name} of the synthetic demo corpus: " if figures["demo"] else f"{name}: "
     text += f"{rate.upper()} {figures[rate]:.2f}% "
     text += "(95% interval {:.2f} to {:.2f})".format(*figures["interval"])
-    text += f", CER {figures['cer']:.2f}%" if "cer" in figures else ""
+    text += _finer_rates(figures)
     text += (
         "; {substitutions} substituted, {deletions} deleted and {insertions} inserted, in "
         "{reference_length} {unit}s of {utterances} utterances"
@@ -126,11 +140,11 @@ def summarize(name: str, figures: dict[str, Any]) -> str:
             text += f"p = {baseline[f'{prefix}p_value']:.4f}"
     if greedy := figures.get("greedy"):
         text += f"\n  without the tuned decoder: {rate.upper()} {greedy[rate]:.2f}%"
-        text += f", CER {greedy['cer']:.2f}%" if "cer" in greedy else ""
+        text += _finer_rates(greedy)
     for each in figures.get("conditions", ()):
         text += f"\n{each['name']}: {rate.upper()} {each[rate]:.2f}% "
         text += "(95% interval {:.2f} to {:.2f})".format(*each["interval"])
-        text += f", CER {each['cer']:.2f}%" if "cer" in each else ""
+        text += _finer_rates(each)
     if alone := figures.get("noise_alone"):
         text += "\nnoise alone: words in {with_words} of {clips} clips".format(**alone)
     return text

@@ -39,10 +39,14 @@ class TranscriptFile:
     plain: bool
 
     @classmethod
-    def read(cls, path: Path, layout: str, *, reference: bool = False) -> TranscriptFile:
+    def read(
+        cls, path: Path, layout: str, *, reference: bool = False, ipa: bool = False
+    ) -> TranscriptFile:
         lines = [line.strip() for line in read_text(path).removesuffix("\n").split("\n")]
         if layout == "auto":
             layout = detect_gathered(lines) or _detect(path, list(filter(None, lines)))
+            if ipa and layout == "kaldi" and _begin_with_tones(list(filter(None, lines))):
+                layout = "plain"
             _log.info("Reading %s as %s. If it is not, give layout=.", path, layout)
         if layout in GATHERED:
             found = GATHERED[layout](path, lines, reference)
@@ -145,6 +149,14 @@ def _detect(path: Path, lines: list[str]) -> str:
         if most(map(_LIKE_AN_ID.fullmatch, ids)) or distinct:
             return layout
     return "kaldi" if most(line.count("\t") == 1 for line in lines) else "plain"
+
+
+def _begin_with_tones(lines: list[str]) -> bool:
+    """Whether what looks like ids is IPA with tone digits: it stands alone, or is not ASCII."""
+    if any("\t" in line for line in lines):
+        return False
+    words = [line.split() for line in lines]
+    return 2 * sum(len(x) == 1 or not x[0].isascii() for x in words) > len(lines)
 
 
 def _written(name: str) -> str:

@@ -35,7 +35,7 @@ def model_folder(name: str | os.PathLike[str] | None) -> Path | None:
 
 def own_vocabulary(units: str, tokens: Sequence[str]) -> Vocabulary:
     """That of a model trained here, in which a phone such as "|" is no word boundary."""
-    mark = {"chars": " ", "pieces": PIECE_MARK}.get(units)
+    mark = {"chars": " ", "ipa": " ", "pieces": PIECE_MARK}.get(units)
     boundary = mark if mark and any(token.startswith(mark) for token in tokens) else None
     return Vocabulary(tokens, blank=-1, word_boundary=boundary)
 
@@ -65,8 +65,10 @@ def read_description(folder: Path) -> dict[str, Any]:
     tokens = stored.get("tokens")
     if not (isinstance(tokens, list) and tokens and all(isinstance(x, str) for x in tokens)):
         raise storage.damaged(folder / DESCRIPTION, "its tokens are not a list of strings")
-    if stored.get("units") not in ("chars", "phones", "pieces"):
-        raise storage.damaged(folder / DESCRIPTION, "its units are not chars, phones or pieces")
+    if stored.get("units") not in ("chars", "ipa", "phones", "pieces"):
+        raise storage.damaged(
+            folder / DESCRIPTION, "its units are not chars, ipa, phones or pieces"
+        )
     return stored
 
 

@@ -22,7 +22,7 @@ LogProbs = NDArray[np.float32]  # (frames, units), natural logs
 
 class AcousticModel(Protocol):
     vocabulary: Vocabulary
-    units: str  # "chars", "phones" or "pieces"
+    units: str  # "chars", "ipa", "phones" or "pieces"
     normalizer: Normalizer  # of the text that it learnt
     sample_rate: int
     frame_seconds: float  # from one output frame to the next

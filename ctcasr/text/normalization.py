@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ctcasr.errors import require
-from ctcasr.text import lowercase_v1
+from ctcasr.text import ipa, lowercase_v1
 from ctcasr.text.plain_lines import PlainLines
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Model folders record these names. A change to what one returns needs a new one.
 V1, V2, V3, AS_WRITTEN = "lowercase-v1", "unicode-v2", "unicode-v3", "none"
+IPA = "ipa-v1"
 LATEST = V3
 _BCP_47 = re.compile(r"[a-z]{2,3}(-[a-z\d]{1,8})*|x(-[a-z\d]{1,8})+", re.IGNORECASE)
 
@@ -29,7 +30,7 @@ class Normalizer:
 
     def __post_init__(self) -> None:
         require(
-            self.version in (V1, V2, V3, AS_WRITTEN),
+            self.version in (V1, V2, V3, IPA, AS_WRITTEN),
             "normalization",
             "one that this ctcasr knows. Upgrade it",
         )
@@ -44,6 +45,8 @@ class Normalizer:
         """With single spaces between its words."""
         if self.version == AS_WRITTEN:
             return " ".join(text.split())
+        if self.version == IPA:
+            return ipa.normalize(text, self.letters)
         return _quick_rules(self.version, self.language, self.letters)(text)
 
     def comparable(self, text: str) -> str:
@@ -55,7 +58,7 @@ class Normalizer:
     def readings(self, word: str) -> list[str]:
         """Each way to say or spell a written word, the usual one first."""
         own = self.folding()
-        if not self.language or own.version == V1:
+        if not self.language or own.version in (V1, IPA):
             return [own(word)]
         # The language may have been given to a model that learnt another spelling.
         versions = (V2, V3) if own.version == V2 else (V3, V2)
@@ -65,6 +68,12 @@ class Normalizer:
     def folding(self) -> Normalizer:
         """Itself or, if it keeps text as written, the one that would not."""
         return replace(self, version=LATEST) if self.version == AS_WRITTEN else self
+
+    def for_units(self, units: str) -> Normalizer:
+        """IPA has rules of its own, which suit no other units."""
+        if self.version == AS_WRITTEN or (units == "ipa") == (self.version == IPA):
+            return self
+        return replace(self, version=IPA if units == "ipa" else LATEST)
 
     def in_language(self, language: str | None, letters: str | None = None) -> Normalizer:
         """The same but for what is given. The first version knows of neither."""

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from operator import eq
 
 from ctcasr.errors import InputError
+from ctcasr.text.ipa import split_ipa
 from ctcasr.text.letter_parts import are_parts, split_letters
 from ctcasr.text.normalization import Normalizer
 
@@ -14,7 +15,7 @@ _TAG_OR_CHARACTER = re.compile(r"\[[^ \[\]]+\]|.")
 
 
 def split_units(text: str, units: str, normalizer: Normalizer) -> list[str]:
-    """Split ``text`` into "chars", their "parts", or "phones".
+    """Split ``text`` into "chars", their "parts", "ipa" or "phones".
 
     Characters are the code points of the normalised text, with " " between words and a tag such
     as ``[noise]`` as one unit. Phones are separated by white space and keep their case, which
@@ -25,9 +26,11 @@ def split_units(text: str, units: str, normalizer: Normalizer) -> list[str]:
         return _TAG_OR_CHARACTER.findall(text) if "[" in text else list(text)
     if units == "parts":
         return split_letters(split_units(text, "chars", normalizer))
+    if units == "ipa":
+        return split_ipa(normalizer(text))
     if units == "phones":
         return text.split()
-    raise InputError(f"text.units must be chars or phones, not {units!r}.")
+    raise InputError(f"text.units must be chars, ipa or phones, not {units!r}.")
 
 
 def unit_kind(units: str, tokens: Collection[str]) -> str:

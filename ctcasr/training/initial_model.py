@@ -50,9 +50,9 @@ def initial_model(settings: RunSettings, resumed: Path | None = None) -> Pretrai
 def choose_normalizer(text: TextSettings, initial: Normalizer) -> Normalizer:
     """The initial model's, but for what the settings say."""
     chosen = initial.in_language(text.language, text.letters)
-    if text.normalize is None:
-        return chosen
-    return chosen.folding() if text.normalize else replace(chosen, version=AS_WRITTEN)
+    if text.normalize is not None:
+        chosen = chosen.folding() if text.normalize else replace(chosen, version=AS_WRITTEN)
+    return chosen.for_units(text.units) if text.units else chosen
 
 
 def is_same_language(initial: Pretrained, tokenizer: Tokenizer, corpus: Corpus) -> bool:

@@ -35,7 +35,7 @@ def choose_objectives(
     if settings.loss == "wildcard":
         require(criterion is None, "train.loss", "ctc if you give a criterion")
         require(settings.loss_backend == "auto", "train.loss_backend", "auto here")
-        boundary = network.vocabulary.boundary_unit if network.units == "chars" else None
+        boundary = network.vocabulary.boundary_unit if network.units in ("chars", "ipa") else None
         ctc = WildcardCtc(settings, boundary)
     if share := settings.intermediate_ctc:
         rule = "0, or given with encoder=conformer"

@@ -60,7 +60,7 @@ class TextSettings(Settings):
     units: str | None = setting(
         None,
         "what the model learns; null: init's, or else chars",
-        choices=("chars", "phones", "pieces"),
+        choices=("chars", "ipa", "phones", "pieces"),
     )
     pieces: int = setting(256, "the most word pieces (BPE) to make", at_least=2, at_most=100_000)
     tie_letters: bool | None = setting(

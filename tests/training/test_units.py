@@ -81,3 +81,25 @@ def test_a_checkpoint_with_tied_output_weights_has_their_sums():
     for name in ("network", "average", "best_weights"):
         assert state[name]["output.weight"].flatten().tolist() == [11, 112, 103, 4]
     assert state["optimizers"][0]["state"] == {0: "own", 1: "bias"}
+
+
+def test_an_ipa_model_is_scored_checked_and_aligned_in_segments_and_tones(respelt, tmp_path):
+    sounds = ["t͡ɕʰ", "k", "ˈm", "á", "ə́", "àː"]
+    (corpus, utterance), run = respelt((sounds * 5)[:26]), tmp_path / "run"
+    succeeds("train", corpus, f"out={run}", "text.units=ipa", *TINY)
+    units = {" ", "t͡ɕʰ", "k", "ˈ", "m", "a", "ə", "aː", "◌́", "◌̀"}
+    recognizer = Recognizer.load(run)
+    assert {*recognizer.tokens[:-1]} == units
+    stored = json.loads((run / "results.json").read_bytes())["test"]
+    scored = recognizer.evaluate(load_corpus(corpus.partition("=")[2]).split("test"))
+    assert scored.segment_error_rate == stored["segment_error_rate"]
+    assert scored.tone_error_rate == stored["tone_error_rate"]
+    words = recognizer.align(utterance.read(16000), f"[{utterance.text}]", 16000).words
+    assert len(words) == len(utterance.text.split())
+    assert all(word.confidence > 0 for word in words)
+    for way in (f"model={run}", "units=ipa"):
+        assert {
+            *json.loads(ctcasr("check", corpus, way, "format=json").stdout)["alphabet"]
+        } == units
+    succeeds("lm", corpus, "units=ipa", f"out={tmp_path}/lm.arpa")
+    assert {*NgramModel.load(tmp_path / "lm.arpa")._words[3:]} == units - {" "} | {"<space>"}

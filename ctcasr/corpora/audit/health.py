@@ -20,6 +20,7 @@ from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError, some
 from ctcasr.progress import Progress, silent
 from ctcasr.text import Normalizer, frames_to_spell
+from ctcasr.text.ipa import is_tone
 from ctcasr.threads import available_cores
 
 _SAMPLE_RATE = 16_000
@@ -79,11 +80,14 @@ def examine(corpus: Corpus, target: Target, progress: Progress = silent) -> dict
     spelt = target.units != "phones"
     unlearnt = _unlearnt(corpus, target, alphabet)
     texts = [each.text for each in corpus.split("all") if spelt]
+    letters = {
+        x: n for x, n in alphabet.most_common() if not (target.units == "ipa" and is_tone(x))
+    }
     return {
         "splits": {name: _statistics(split, seconds) for name, split in corpus.splits.items()},
         "alphabet": dict(alphabet.most_common()),
         "normalization": changes(texts, target.normalizer),
-        "warnings": [*(doubts(dict(alphabet.most_common())) if spelt else ()), *unlearnt],
+        "warnings": [*(doubts(letters) if spelt else ()), *unlearnt],
         "faults": [fault._asdict() for fault in (*faults, *_corpus_faults(corpus))],
     }
 

@@ -66,7 +66,8 @@ class WordTokenizer:
         if _SPOKEN_SIGNS.search(written):
             return []
         # Outside a transcript, a word in round brackets is spoken like any other.
-        readings = self._normalizer.readings(written.replace("(", " ").replace(")", " "))
+        spoken = written if self._kind == "ipa" else written.replace("(", " ").replace(")", " ")
+        readings = self._normalizer.readings(spoken)
         if self._normalizer.version == AS_WRITTEN and any(map(str.isalpha, written)):
             readings.insert(0, written)
         return [units for units in map(self._units, readings) if units is not None]

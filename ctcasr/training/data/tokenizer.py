@@ -44,7 +44,7 @@ class Tokenizer:
     @property
     def certain_units(self) -> set[str]:
         """Without a space, each unit would be a word, as after training on single words."""
-        return {" "} if self.in_parts else set()
+        return {" "} if self.kind in ("parts", "ipa") else set()
 
     def __call__(self, utterance: Utterance) -> list[str]:
         if self.pieces:

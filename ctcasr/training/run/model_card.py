@@ -23,6 +23,7 @@ from ctcasr.models.network import Network
 from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.settings import RunSettings
 
+_RATES = "wer", "cer", "per", "segment_error_rate", "tone_error_rate"
 _TASK = "automatic-speech-recognition"
 _log = logging.getLogger(__name__)
 
@@ -82,8 +83,10 @@ def write_card(
             decoders = {"greedy": figures.get("greedy", figures)}
             decoders |= {"tuned": figures} if "greedy" in figures else {}
             for decoder, rates in decoders.items():
-                found = {key: round(rates[key], 2) for key in ("wer", "cer", "per") if key in rates}
-                shown = ", ".join(f"{key.upper()} {x:.2f}" for key, x in found.items())
+                found = {key: round(rates[key], 2) for key in _RATES if key in rates}
+                shown = ", ".join(
+                    f"{key.upper().replace('_', ' ')} {x:.2f}" for key, x in found.items()
+                )
                 rows.append(f"| {split} | {figures['utterances']} | {decoder} | {shown} |")
             about = {"name": "its own corpus", "type": "custom", "split": split}
             metrics = [{"type": key, "value": x} for key, x in found.items()]
