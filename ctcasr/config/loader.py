@@ -79,7 +79,7 @@ class ConfigLoader:
             del composed["hydra"]
             if isinstance(roots := (composed.get("data") or {}).get("root"), list):
                 composed["data"]["root"] = as_root(map(str, roots))
-            typed: Any = OmegaConf.merge(OmegaConf.structured(self.schema), composed)
+            typed: Any = OmegaConf.unsafe_merge(OmegaConf.structured(self.schema), composed)
         for key, text in values.items():
             require(key != "encoder.name", key, "chosen as encoder=NAME")
             if key.startswith("~"):

@@ -49,7 +49,7 @@ def to_settings(schema: type[Schema], values: Any, source: str = "the settings")
         if isinstance(values, DictConfig):
             keys = [str(key) for key in values if key != "hydra"]
             values = {key: _resolved(values[key]) for key in keys}
-        typed = OmegaConf.merge(OmegaConf.structured(schema), literal(values))
+        typed = OmegaConf.unsafe_merge(OmegaConf.structured(schema), literal(values))
         return cast(Schema, OmegaConf.to_object(typed))
 
 
