@@ -40,7 +40,7 @@ class Format:
         try:
             for migration in self._migrations[max(content.pop("format_version"), 1) - 1 :]:
                 content = migration(content)
-        except (LookupError, TypeError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise storage.damaged(path, error) from None
         return content
 

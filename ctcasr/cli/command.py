@@ -8,8 +8,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NoReturn
 
@@ -68,39 +68,29 @@ def settings_of(schema: type[Schema], arguments: Arguments) -> Schema:
 @contextmanager
 def until_signalled() -> Iterator[Callable[[], bool]]:
     """Tells whether Ctrl-C or SIGTERM has asked for an orderly end. A second one acts as usual."""
-    asked, before = threading.Event(), dict[int, Any]()
-
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    asked = threading.Event()
 
     def note(*_: object) -> None:
         asked.set()
-        restore()
+        handling.close()
 
-    before |= {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
+    with _handling([signal.SIGINT, signal.SIGTERM], note) as handling:
         yield asked.is_set
-    finally:
-        restore()
 
 
-@contextmanager
-def unwinding_on_termination() -> Iterator[None]:
+def unwinding_on_termination() -> ExitStack:
     """SIGTERM, or a terminal that closes, ends the work as Ctrl-C does, so that it can be saved."""
-
-    def stop(number: int, _: object) -> NoReturn:
-        raise SystemExit(128 + number)
-
     # One that is ignored, as under nohup, stays so.
     numbers = [x for x in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(x) == signal.SIG_DFL]
+    return _handling(numbers, lambda number, _: sys.exit(128 + number))
+
+
+def _handling(numbers: Iterable[int], handler: Callable[[int, Any], None]) -> ExitStack:
+    """Closing the result puts back the handlers that the signals had."""
+    undo = ExitStack()
     for number in numbers:
-        signal.signal(number, stop)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
+        undo.callback(signal.signal, number, signal.signal(number, handler))
+    return undo
 
 
 def limit_kernel_caches() -> None:
