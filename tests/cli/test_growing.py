@@ -270,12 +270,21 @@ def test_word_pieces_are_kept_and_another_script_starts_afresh(corpus):
     assert tokens("third") & tokens("first") <= {"<blank>", "▁"}
 
 
+@pytest.fixture(scope="module")
+def tuned(tiny_run, small_manifest, tmp_path_factory):
+    """A run with a stored decoder, and the settings that tuned it."""
+    folder = tmp_path_factory.mktemp("tuned")
+    run = shutil.copytree(tiny_run, folder / "run")
+    done("lm", small_manifest, f"out={folder}/lm.arpa")
+    settings = f"data.root={small_manifest}", f"decoder.lm={folder}/lm.arpa", "decoder.beam_size=2"
+    done("tune", f"model={run}", *settings, "decoder.word_bonus=19")
+    return run, settings
+
+
 @pytest.mark.parametrize("version", [1, 2])
-def test_a_decoder_that_was_tuned_for_other_weights_says_so(tiny_run, corpus, version):
-    shutil.copytree(tiny_run, "run")
-    done("lm", "d", "out=lm.arpa")
-    tuning = "tune", "model=run", "data.root=d", "decoder.lm=lm.arpa", "decoder.beam_size=2"
-    done(*tuning, "decoder.word_bonus=19")
+def test_a_decoder_that_was_tuned_for_other_weights_says_so(tuned, corpus, version):
+    shutil.copytree(tuned[0], "run")
+    tuning = "tune", "model=run", *tuned[1]
     stored = json.loads((path := Path("run/model/decoder.json")).read_text())
     if version == 1:
         del stored["tuned_for"], stored["calibration"]

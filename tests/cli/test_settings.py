@@ -46,9 +46,14 @@ def test_paths_stay_as_they_are_typed(path, tmp_path):
 
 
 def test_lists_and_mappings():
-    assert settings(data__dev_speakers="[007, Zoë]").data.dev_speakers == ["007", "Zoë"]
-    assert settings(data__train="train-100").data.train == ["train-100"]
-    assert settings(data__columns__text="a b").data.columns == {"text": "a b"}
+    data = settings(
+        data__dev_speakers="[007, Zoë]",
+        data__train="train-100",
+        data__columns__text="a b",
+        data__root="x",
+    ).data
+    assert (data.dev_speakers, data.train) == (["007", "Zoë"], ["train-100"])
+    assert data.columns == {"text": "a b"}
     assert settings(data__columns="{text:a,audio:b}").data.columns == {"text": "a", "audio": "b"}
 
 
