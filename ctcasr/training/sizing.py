@@ -46,6 +46,8 @@ def sizes_for(
         pieces = sum(map(len, words)) + len({" "}.union(*words)) + 1
         wanted |= {"text.units": "pieces", "text.pieces": pieces}
     units = _with(settings, given, wanted)[0].text.units
+    if units == "chars" and settings.text.tie_letters is not False:
+        units = "parts"  # which need more frames, in the scripts that have any
     paces = [_frames(each, str(units), normalize) / seconds for each, seconds in sample]
     quick = np.quantile(paces or [0], 0.98) * settings.features.hop_ms / 1000
     wanted["encoder.stride"] = max((x for x in _STRIDES if x * quick * _ROOM <= 1), default=2)
