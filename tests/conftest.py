@@ -9,17 +9,41 @@ from commands import TINY, ctcasr, write_manifest
 
 from ctcasr import Recognizer
 from ctcasr.corpora import DataSettings, read_demo_corpus
+from ctcasr.threads import available_cores
 from ctcasr.training.run import curves
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported
 
 
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Workers share the cores as torchrun's processes do: one thread each, and no data loaders."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ["LOCAL_WORLD_SIZE"] = str(available_cores())
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m and pytest-xdist read the markers
+def pytest_collection_modifyitems(config, items):
     for item in items:
         backend = item.callspec.params.get("each_backend") if hasattr(item, "callspec") else None
         if {"demo_run", "real_data"} & {*item.fixturenames} or backend == "triton-cpu":
             item.add_marker(pytest.mark.slow)
+    if hasattr(config, "workerinput"):
+        for item in items:
+            if "demo_run" in item.fixturenames:  # One worker takes these, so it is trained once.
+                item.add_marker(pytest.mark.xdist_group("demo"))
+        # With the quick tests last, the workers end together.
+        items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+@pytest.fixture
+def two_threads():
+    """For a test of what threads share, as a worker has only one."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -96,6 +96,7 @@ with hydra.initialize(version_base=None), torch.no_grad():
 print([key for key in before | after if before.get(key) != after.get(key)])
 """
     plain = {key: x for key, x in os.environ.items() if "CACHE" not in key}
+    plain["OMP_NUM_THREADS"] = "2"  # With one, a count that is left at one would pass.
     command = [sys.executable, "-c", script]
     done = subprocess.run(command, cwd=tmp_path, env=plain, capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr
@@ -183,7 +184,7 @@ def test_the_transform_gets_each_training_waveform_with_new_randomness(fit, corp
 
 @pytest.mark.parametrize("transform", [None, noisy])
 @pytest.mark.slow
-def test_workers_the_cache_and_a_stop_mid_epoch_change_nothing(fit, transform):
+def test_workers_the_cache_and_a_stop_mid_epoch_change_nothing(fit, transform, two_threads):
     def run(name, hooks=(), **changes):
         settings = {"augment.babble": 0.5, "augment.join": 0.5, "train.accumulate": 2}
         settings |= {"augment.noise": 0.7, "augment.noise_alone": 0.2, "augment.reverb": 0.3}
