@@ -16,14 +16,14 @@ from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
 from ctcasr.cli.drafts import Drafts, DraftSettings
 from ctcasr.cli.recordings import chosen_channels, find_recordings
-from ctcasr.console import Console
+from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
+from ctcasr.files.text_files import read_text
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 from ctcasr.recognition.writers.sheets import SHEETS
 from ctcasr.recognizer import Recognizer
 from ctcasr.settings import setting
-from ctcasr.text_files import read_text
 
 _NOT_PLAIN = re.compile(r"\A\{\\rtf|^[\d:.,]{9,} --> \d", re.MULTILINE)
 

@@ -14,15 +14,15 @@ from typing import Any
 
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
-from ctcasr.console import Console
 from ctcasr.corpora import DataSettings, read_corpus
 from ctcasr.corpora.audit.faults import EXAMPLES, cause_of
 from ctcasr.corpora.audit.health import Target, examine
+from ctcasr.decoding.vocabulary import SPACE
+from ctcasr.display.console import Console
 from ctcasr.evaluation.suspects import rank_transcripts
 from ctcasr.models import load_model
 from ctcasr.settings import Settings, section, setting
 from ctcasr.text import Normalizer, unit_kind
-from ctcasr.vocabulary import SPACE
 
 _COLUMNS = ("utterances", "speakers", "hours", "shortest", "median", "longest")
 _DIFFERENCES = 5  # shown for each suspect

@@ -17,15 +17,15 @@ from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
 from ctcasr.cli.corpus_settings import CorpusSettings
 from ctcasr.cli.outputs import OVERWRITE, Outputs
-from ctcasr.console import Console
 from ctcasr.corpora import Utterance
 from ctcasr.corpora.roots import roots_of
+from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs, summarize
 from ctcasr.evaluation.conditions import Conditions, ConditionSettings
 from ctcasr.evaluation.report import report_page
 from ctcasr.evaluation.transcript_files import LAYOUTS, TranscriptFile, as_trn
-from ctcasr.ledger import Output
+from ctcasr.files.ledger import Output
 from ctcasr.models import AcousticModel, load_model
 from ctcasr.recognition import load_decoder
 from ctcasr.settings import section, setting

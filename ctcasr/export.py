@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ctcasr import storage
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
-from ctcasr.console import Console
+from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
+from ctcasr.files import storage
 from ctcasr.models import load_model
 from ctcasr.models.folder import CARD, DESCRIPTION, GRAPH, LEXICON, PIECES
 from ctcasr.recognition.tuned import STORED_FILES, TUNED, copy_tuned

@@ -18,18 +18,18 @@ from pathlib import Path
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
 from ctcasr.cli.outputs import OVERWRITE, Outputs
-from ctcasr.console import Console
 from ctcasr.corpora import Corpus, DataSettings, read_corpus
 from ctcasr.corpora.audit.leaks import LeakFilter
 from ctcasr.corpora.roots import roots_of
 from ctcasr.corpora.runs import as_trained, provenance_of, trained_on
 from ctcasr.corpora.sentences import Source
+from ctcasr.display.console import Console
+from ctcasr.display.progress import silent
 from ctcasr.errors import InputError, require
-from ctcasr.ledger import Output
+from ctcasr.files.ledger import Output
 from ctcasr.models.folder import model_folder
 from ctcasr.models.loading import load_normalizer, load_pieces, load_unit_kind
 from ctcasr.ngram import NgramModel, check_file_name, perplexity
-from ctcasr.progress import silent
 from ctcasr.settings import Settings, section, setting
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
 

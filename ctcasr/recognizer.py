@@ -12,10 +12,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ctcasr.audio import Recording, Waveform, prepare_waveform
-from ctcasr.console import reporting
 from ctcasr.corpora import Utterance
 from ctcasr.corpora.identify.provenance import count_learnt
 from ctcasr.corpora.listed import checked, corpus_of
+from ctcasr.display.console import reporting
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
 from ctcasr.evaluation import (
     Evaluation,
@@ -26,7 +27,6 @@ from ctcasr.evaluation import (
     model_outputs,
 )
 from ctcasr.models import AcousticModel, LogProbs, load_model
-from ctcasr.progress import Progress, silent
 from ctcasr.recognition.alignment.aligner import MAX_HOURS, align_words
 from ctcasr.recognition.alignment.writing import WordTokenizer, written_words
 from ctcasr.recognition.decoders import Decoder, load_decoder

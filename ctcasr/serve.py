@@ -16,7 +16,7 @@ from pathlib import Path
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of, until_signalled
 from ctcasr.cli.model_settings import ModelChoice
-from ctcasr.console import Console
+from ctcasr.display.console import Console
 from ctcasr.recognition import DecoderSettings, load_decoder
 from ctcasr.serving.service import Service
 from ctcasr.serving.settings import ServerSettings

@@ -24,7 +24,7 @@ from ctcasr.cli.command import (
 )
 from ctcasr.cli.drafts import Drafts, DraftSettings
 from ctcasr.cli.recordings import chosen_channels, find_recordings
-from ctcasr.console import Console
+from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.recognition import DecoderSettings, Transcript, load_decoder
 from ctcasr.recognition.streaming.endpoints import PAUSE, PAUSES

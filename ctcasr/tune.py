@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
 from ctcasr.cli.corpus_settings import CorpusSettings
-from ctcasr.console import Console
 from ctcasr.corpora.identify.speech import Speech
+from ctcasr.display.console import Console
 from ctcasr.errors import require
 from ctcasr.evaluation import summarize
 from ctcasr.evaluation.tuning import Destination, tune

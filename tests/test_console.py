@@ -1,7 +1,7 @@
 import itertools
 import time
 
-from ctcasr.console import Console
+from ctcasr.display.console import Console
 
 
 def test_a_log_gets_plain_lines_now_and_then(capsys, monkeypatch):

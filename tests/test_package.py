@@ -16,8 +16,7 @@ import ctcasr
 PACKAGE = Path(ctcasr.__file__).parent
 LAYERS = "cli serving training config recognizer evaluation recognition models corpora"
 LAYERS += " audio cpu log_probs loss scoring"
-LAYERS += " decoding ngram lattice vocabulary text batches devices ledger migrations storage"
-LAYERS += " console progress text_files threads settings errors"
+LAYERS += " decoding ngram lattice text devices files display threads settings errors"
 IMPORT = re.compile(
     r"^ *(?:from ctcasr\.(\w+)|from ctcasr c?import (.+)|c?import ctcasr\.(\w+))", re.M
 )
@@ -58,7 +57,7 @@ def test_imports_go_one_way():
                 continue
             assert name in ("", *allowed), f"{path} imports {name}"
             seen.add((path.suffix, name))
-    assert {(".pyx", "ngram"), (".pxi", "lattice"), (".py", "storage")} <= seen
+    assert {(".pyx", "ngram"), (".pxi", "lattice"), (".py", "files")} <= seen
 
 
 def test_there_is_no_import_circle():
@@ -84,11 +83,8 @@ def test_nothing_private_of_hydra_or_omegaconf_is_imported():
 
 
 def test_no_folder_has_over_18_modules():
-    """The commands, each of which ``python -m`` needs at the top, are not counted."""
-    sources = [
-        x for x in PACKAGE.rglob("*") if x.suffix in (".py", ".pyx") and x.stem != "__init__"
-    ]
-    sizes = Counter(x.parent for x in sources if not (x.parent == PACKAGE and x.stem in COMMANDS))
+    sizes = Counter(x.parent for x in PACKAGE.rglob("*") if x.suffix in (".py", ".pyx"))
+    assert sizes[PACKAGE] > len(COMMANDS)
     assert {folder: size for folder, size in sizes.items() if size > 18} == {}
 
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from ctcasr.errors import InputError
-from ctcasr.text_files import lines_of, read_lines, read_text
+from ctcasr.files.text_files import lines_of, read_lines, read_text
 
 TEXT = "ñuka 𐐷\n\n a\u2028b \n"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ctcasr import InputError
-from ctcasr.vocabulary import Vocabulary
+from ctcasr.decoding.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from ctcasr.config import ConfigLoader, to_settings
 from ctcasr.config.describing import describe
 from ctcasr.config.overrides import is_hydras
 from ctcasr.config.schema import Schema, explained
-from ctcasr.console import Console, reporting
+from ctcasr.display.console import Console, reporting
 from ctcasr.errors import InputError, require
 
 DONE, SOME_FAILED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130

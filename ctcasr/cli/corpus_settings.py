@@ -10,10 +10,10 @@ from ctcasr.cli.model_settings import ModelSettings
 from ctcasr.corpora import Corpus, DataSettings, read_corpus, read_demo_corpus
 from ctcasr.corpora.corpus import LEARNT, UNHEARD
 from ctcasr.corpora.runs import as_trained, provenance_of
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.evaluation import ScoringSettings
 from ctcasr.models import AcousticModel
-from ctcasr.progress import Progress
 from ctcasr.recognition import DecoderSettings
 from ctcasr.settings import section, setting
 

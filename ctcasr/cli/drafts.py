@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctcasr import storage
 from ctcasr.audio.io.reading import STDIN
 from ctcasr.cli.model_settings import ModelSettings
 from ctcasr.cli.outputs import OVERWRITE, Outputs
 from ctcasr.cli.recordings import Named, result_files
-from ctcasr.console import Console
+from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
-from ctcasr.ledger import Output
+from ctcasr.files import storage
+from ctcasr.files.ledger import Output
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 from ctcasr.recognition.writers.sheets import SHEETS, Row, require_writer, sheet, sheet_rows
 from ctcasr.settings import setting

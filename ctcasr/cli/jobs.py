@@ -22,7 +22,7 @@ from ctcasr.cli.command import DONE, SOME_FAILED, reported
 from ctcasr.config import ConfigLoader
 from ctcasr.config.overrides import is_hydras, parse, quoted, to_hydra
 from ctcasr.config.schema import explained, literal
-from ctcasr.console import Console
+from ctcasr.display.console import Console
 from ctcasr.errors import require
 from ctcasr.evaluation import summarize
 from ctcasr.training.run.config import RunConfig

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ctcasr import storage
 from ctcasr.errors import InputError
-from ctcasr.ledger import Kind, Ledger, Output
+from ctcasr.files import storage
+from ctcasr.files.ledger import Kind, Ledger, Output
 from ctcasr.models.folder import DESCRIPTION
 
 OVERWRITE = "replace an output even if it has been edited, or is not ours"

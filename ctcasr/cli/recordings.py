@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ctcasr import storage
 from ctcasr.audio.io.listing import audio_files
 from ctcasr.audio.io.reading import STDIN
 from ctcasr.errors import InputError, require
+from ctcasr.files import storage
 
 
 class Named(NamedTuple):

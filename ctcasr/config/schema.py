@@ -20,7 +20,7 @@ from omegaconf.errors import (
 )
 
 from ctcasr.errors import InputError
-from ctcasr.migrations import RETIRED_SETTINGS
+from ctcasr.files.migrations import RETIRED_SETTINGS
 from ctcasr.settings import declared
 
 Schema = TypeVar("Schema")

@@ -17,8 +17,8 @@ from ctcasr.corpora.identify.speech import Speech
 from ctcasr.corpora.listing import Listing, joined
 from ctcasr.corpora.read.contents import Unusable
 from ctcasr.corpora.utterance import Utterance
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError, some
-from ctcasr.progress import Progress
 
 LEARNT = "learnt"  # the split for dev and test speech that a model turns out to have learnt from
 UNHEARD = "unheard"  # stands for all that a model was neither trained nor tuned on

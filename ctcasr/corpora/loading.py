@@ -9,7 +9,6 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ctcasr.console import reporting
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.identify.provenance import UNTRAINED, Provenance
 from ctcasr.corpora.read.sources import ACCEPTED, DEMO_MANIFEST, read_sources
@@ -17,8 +16,9 @@ from ctcasr.corpora.roots import as_root, roots_of
 from ctcasr.corpora.settings import DataSettings
 from ctcasr.corpora.split.dividing import divide
 from ctcasr.corpora.split_names import role_in
+from ctcasr.display.console import reporting
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress, silent
 
 Name = str | os.PathLike[str]
 

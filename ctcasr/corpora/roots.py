@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ctcasr.storage import identity_of
+from ctcasr.files.storage import identity_of
 
 
 def roots_of(root: str) -> list[str]:

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import yaml
 
-from ctcasr import migrations
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.identify.provenance import PROVENANCE, UNTRAINED, Provenance
 from ctcasr.corpora.identify.speech import Speech
@@ -18,6 +17,7 @@ from ctcasr.corpora.loading import read_corpus
 from ctcasr.corpora.roots import is_same_root
 from ctcasr.corpora.settings import SPLIT_SETTINGS, DataSettings
 from ctcasr.errors import InputError
+from ctcasr.files import migrations
 
 Data = TypeVar("Data", bound=DataSettings)
 

@@ -18,12 +18,12 @@ from ctcasr.corpora.roots import roots_of
 from ctcasr.corpora.runs import provenance_of
 from ctcasr.corpora.settings import DataSettings
 from ctcasr.corpora.utterance import Utterance
+from ctcasr.decoding.vocabulary import SPACE
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress, silent
+from ctcasr.files.text_files import lines_of
 from ctcasr.text import Normalizer, split_units, without_sentence_marks
 from ctcasr.text.pieces import Pieces
-from ctcasr.text_files import lines_of
-from ctcasr.vocabulary import SPACE
 
 _CORPUS_SUFFIXES = (*TABLE_SUFFIXES, *lhotse.SUFFIXES, parquet.SUFFIX)
 _log = logging.getLogger(__name__)

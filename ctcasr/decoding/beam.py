@@ -17,11 +17,11 @@ from ctcasr.decoding.frames import as_frames, describe_fault
 from ctcasr.decoding.hotwords import Hotwords, weighted_phrases
 from ctcasr.decoding.hypothesis import Hypothesis, rewritten
 from ctcasr.decoding.lexicon import Lexicon
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.decoding.word_list import WordList
 from ctcasr.errors import InputError
 from ctcasr.ngram import NgramModel
 from ctcasr.threads import available_cores, run_in_threads
-from ctcasr.vocabulary import Vocabulary
 
 MAX_BEAM_SIZE = 10_000_000
 MAX_WEIGHT = 1e6

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ctcasr.decoding.frames import as_frames
+from ctcasr.decoding.vocabulary import resolve_blank
 from ctcasr.errors import InputError
-from ctcasr.vocabulary import resolve_blank
 
 
 def collapse(path: Any, *, blank: Any) -> list[Any]:

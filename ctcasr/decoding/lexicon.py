@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctcasr.decoding.spelling import SymbolTable, UnitNames
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.errors import InputError
-from ctcasr.text_files import lines_of
-from ctcasr.vocabulary import Vocabulary
+from ctcasr.files.text_files import lines_of
 
 Pronunciations = str | Sequence[str] | Sequence[Sequence[str]]
 Lexicon = str | os.PathLike[str] | Mapping[str, Pronunciations] | Iterable[str]

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from ctcasr.decoding.spelling import UnitNames
+from ctcasr.decoding.vocabulary import SPACE, Vocabulary
 from ctcasr.errors import InputError
 from ctcasr.ngram import NgramModel
-from ctcasr.vocabulary import SPACE, Vocabulary
 
 UNK = 0
 FIRST_WORD = 3  # after <unk>, <s> and </s>

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from ctcasr.decoding.vocabulary import SPACE, Vocabulary
 from ctcasr.text.ipa import split_ipa
 from ctcasr.text.letter_parts import ATTACHED, split_letters
-from ctcasr.vocabulary import SPACE, Vocabulary
 
 _TAG = re.compile(r"\[.+\]|<.+>")
 _LETTER = re.compile(f"{ATTACHED}?.", re.DOTALL)

@@ -10,9 +10,9 @@ from ctcasr.decoding.hotwords import PhraseMatcher
 from ctcasr.decoding.lexicon import Lexicon, spell_lexicon
 from ctcasr.decoding.lm_words import UNK, LmWords
 from ctcasr.decoding.spelling import SymbolTable, cases, is_tag
+from ctcasr.decoding.vocabulary import Vocabulary, is_unspaced
 from ctcasr.errors import InputError
 from ctcasr.ngram import NgramModel
-from ctcasr.vocabulary import Vocabulary, is_unspaced
 
 
 @dataclass(slots=True)

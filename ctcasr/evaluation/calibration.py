@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ctcasr.corpora import Utterance
+from ctcasr.display.progress import Progress, silent
 from ctcasr.evaluation.references import Scoring
-from ctcasr.progress import Progress, silent
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.confidence import (
     DEFAULT_CALIBRATION,

@@ -14,11 +14,11 @@ from ctcasr.audio.augment.noise import RecordedNoise, add_noise, open_noise
 from ctcasr.audio.augment.rooms import Rooms
 from ctcasr.audio.settings import MOST_SNR_DB
 from ctcasr.corpora import Utterance
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError, require
 from ctcasr.evaluation.outputs import decode_outputs, model_outputs
 from ctcasr.evaluation.results import Results
 from ctcasr.models import AcousticModel
-from ctcasr.progress import Progress
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.inference import chunks_of, infer
 from ctcasr.settings import Settings, setting

@@ -10,9 +10,9 @@ from itertools import islice
 from ctcasr.audio import Waveform
 from ctcasr.corpora import Utterance
 from ctcasr.corpora.audit.faults import FaultLog
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
-from ctcasr.progress import Progress, silent
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.chunks import Chunk
 from ctcasr.recognition.inference import Segment, chunks_of, infer

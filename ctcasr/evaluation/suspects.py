@@ -10,10 +10,10 @@ from typing import Any
 
 from ctcasr.corpora import Utterance
 from ctcasr.decoding import greedy_decode
+from ctcasr.display.progress import Progress
 from ctcasr.evaluation.outputs import model_outputs
 from ctcasr.lattice import forced_align
 from ctcasr.models import AcousticModel, LogProbs
-from ctcasr.progress import Progress
 from ctcasr.recognition.alignment.writing import WordTokenizer
 from ctcasr.recognition.inference import joined
 from ctcasr.scoring.alignment import align_tokens

@@ -14,8 +14,8 @@ from ctcasr.audio.io.opening import SUFFIXES
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
 from ctcasr.evaluation.gathered import GATHERED, detect_gathered
+from ctcasr.files.text_files import read_text
 from ctcasr.text import without_sentence_marks
-from ctcasr.text_files import read_text
 
 _LAYOUTS = {
     "trn": re.compile(r"(?P<text>.*?)\s*\((?P<id>[^()]+?)(?:\s+-[\d.]+)?\)"),

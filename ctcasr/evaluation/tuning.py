@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ctcasr import storage
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.corpora.identify.provenance import PROVENANCE, Provenance
+from ctcasr.decoding.vocabulary import Vocabulary
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
 from ctcasr.evaluation.calibration import calibrate
 from ctcasr.evaluation.outputs import decode_outputs, model_outputs
@@ -23,13 +24,12 @@ from ctcasr.evaluation.weight_search import (
     p_value_of_best,
     search_weights,
 )
+from ctcasr.files import storage
 from ctcasr.models import AcousticModel
 from ctcasr.ngram import NgramModel
-from ctcasr.progress import Progress, silent
 from ctcasr.recognition.decoders import Decoder
 from ctcasr.recognition.inference import Segment
 from ctcasr.recognition.tuned import is_tuned, load_given, load_tuned, save_tuned, weights_checksum
-from ctcasr.vocabulary import Vocabulary
 
 Options = dict[str, Any]  # a Decoder's, or none for greedy decoding
 

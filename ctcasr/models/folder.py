@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ctcasr import storage
 from ctcasr.corpora.identify.provenance import PROVENANCE
+from ctcasr.decoding.vocabulary import PIECE_MARK, Vocabulary
 from ctcasr.errors import InputError
-from ctcasr.migrations import MODEL
+from ctcasr.files import storage
+from ctcasr.files.migrations import MODEL
 from ctcasr.models.protocol import AcousticModel
 from ctcasr.text.normalization import Normalizer
-from ctcasr.vocabulary import PIECE_MARK, Vocabulary
 
 DESCRIPTION = "model.json"
 CARD = "README.md"

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ctcasr import storage
 from ctcasr.errors import InputError, needs_extra
+from ctcasr.files import storage
 from ctcasr.models import folder as files
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.protocol import AcousticModel

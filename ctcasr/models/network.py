@@ -13,11 +13,11 @@ from torch import Tensor, nn
 from ctcasr.audio import Waveform
 from ctcasr.audio.features import CausalLogMel, FrontEnd, LogMel
 from ctcasr.audio.settings import FeatureSettings
-from ctcasr.batches import fill_batches
 from ctcasr.devices import send
 from ctcasr.errors import InputError
 from ctcasr.models import folder as files
 from ctcasr.models import weights
+from ctcasr.models.batches import fill_batches
 from ctcasr.models.chunk_graph import ChunkGraph
 from ctcasr.models.encoders import make_encoder
 from ctcasr.models.encoders.protocol import Abilities

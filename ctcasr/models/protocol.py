@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctcasr.audio import Waveform
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.models.streaming import ChunkedModel
 from ctcasr.text import Normalizer
-from ctcasr.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from torch import nn

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ctcasr import storage
 from ctcasr.audio.settings import FeatureSettings
 from ctcasr.devices import choose_device
 from ctcasr.errors import require
+from ctcasr.files import storage
 from ctcasr.models import folder as files
 from ctcasr.models import weights
 from ctcasr.models.network import ModelConfig, Network, Pretrained

@@ -8,8 +8,8 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor, nn
 
-from ctcasr import migrations, storage
 from ctcasr.errors import InputError
+from ctcasr.files import migrations, storage
 
 LEARNT, FROZEN = "model.safetensors", "frozen.safetensors"
 

@@ -15,13 +15,13 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcasr import storage
 from ctcasr.errors import InputError
+from ctcasr.files import storage
+from ctcasr.files.text_files import Bytes, as_text, open_bytes
 from ctcasr.ngram import kneser_ney
 from ctcasr.ngram.arpa import read_arpa, write_arpa
 from ctcasr.ngram.packed import MAGIC, Packed
 from ctcasr.ngram.sentences import words_of
-from ctcasr.text_files import Bytes, as_text, open_bytes
 
 _SPHINX = "is a CMU Sphinx binary; convert it to ARPA with `sphinx_lm_convert -ofmt arpa`"
 _ARCHIVE = "is compressed with something other than gzip; unpack it first"

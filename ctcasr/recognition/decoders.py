@@ -11,15 +11,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctcasr import storage
 from ctcasr.decoding import BeamDecoder, greedy_decode
 from ctcasr.decoding.hotwords import DEFAULT_WEIGHT
+from ctcasr.decoding.vocabulary import Vocabulary, is_unspaced
 from ctcasr.errors import InputError, require
+from ctcasr.files import storage
 from ctcasr.models import AcousticModel, LogProbs
 from ctcasr.ngram import NgramModel
 from ctcasr.recognition.tuned import STORED_FILES, TUNED, load_tuned
 from ctcasr.settings import Settings, setting
-from ctcasr.vocabulary import Vocabulary, is_unspaced
 
 DECODERS = ("auto", "greedy", "beam")
 _log = logging.getLogger(__name__)

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from ctcasr.audio import Waveform
 from ctcasr.audio.vad import Loudness, is_stationary, loudness_of, runs
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.models import AcousticModel, LogProbs
 from ctcasr.recognition.chunks import Chunk, cut_chunks, pauses_in
-from ctcasr.vocabulary import Vocabulary
 
 _SECONDS_AT_ONCE = 240
 _LONGEST_SEGMENT = 120  # seconds; over music there may be no pause to end one

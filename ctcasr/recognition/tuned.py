@@ -15,9 +15,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctcasr import storage
 from ctcasr.errors import InputError
-from ctcasr.migrations import DECODER
+from ctcasr.files import storage
+from ctcasr.files.migrations import DECODER
 from ctcasr.models.folder import GRAPH
 from ctcasr.ngram import NgramModel
 

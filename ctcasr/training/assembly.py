@@ -12,16 +12,16 @@ from typing import Any
 
 import torch
 
-from ctcasr import storage
 from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.augment.environment import Environment
 from ctcasr.corpora import Corpus, Utterance
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.evaluation import Scoring
+from ctcasr.files import storage
 from ctcasr.models.loading import load_pieces
 from ctcasr.models.network import Network
 from ctcasr.ngram import NgramModel
-from ctcasr.progress import Progress
 from ctcasr.text import Normalizer
 from ctcasr.text.letter_parts import are_parts
 from ctcasr.text.pieces import Pieces

@@ -6,7 +6,7 @@ import math
 import time
 from itertools import islice
 
-from ctcasr.progress import Progress
+from ctcasr.display.progress import Progress
 from ctcasr.training.data.loading import data_loader
 from ctcasr.training.loop import TrainingLoop
 from ctcasr.training.self_training.pseudo_labels import PseudoLabelling

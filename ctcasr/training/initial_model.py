@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from ctcasr.corpora import Corpus
+from ctcasr.decoding.vocabulary import PIECE_MARK
 from ctcasr.errors import InputError
 from ctcasr.models.folder import DESCRIPTION
 from ctcasr.models.loading import load_pretrained
@@ -18,7 +19,6 @@ from ctcasr.text import unit_kind
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
 from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.settings import RunSettings, TextSettings
-from ctcasr.vocabulary import PIECE_MARK
 
 _SAMPLED = 200  # utterances
 _FINE_TUNING_RATE = 4e-4  # between the usual rates for trained weights and for new ones

@@ -17,11 +17,11 @@ from typing import Any
 import torch
 
 from ctcasr.config import ConfigLoader, from_python
-from ctcasr.console import Console, reporting
 from ctcasr.corpora import Corpus, Utterance, read_corpus, read_demo_corpus
 from ctcasr.corpora.identify.provenance import Provenance
 from ctcasr.corpora.listed import listed_corpus
 from ctcasr.devices import without_tf32
+from ctcasr.display.console import Console, reporting
 from ctcasr.errors import InputError, require
 from ctcasr.recognizer import Recognizer
 from ctcasr.training.assembly import Assembly, Extensions

@@ -23,7 +23,7 @@ import numpy as np
 from benchmark_decoder_peers import CONTENDERS, Contender
 
 from ctcasr import error_rate, greedy_decode
-from ctcasr.vocabulary import Vocabulary
+from ctcasr.decoding.vocabulary import Vocabulary
 
 MARGIN = 0.2  # points of WER that count as a match
 Run = dict[str, Any]

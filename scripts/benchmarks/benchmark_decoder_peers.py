@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ctcasr import BeamDecoder, NgramModel
-from ctcasr.vocabulary import Vocabulary
+from ctcasr.decoding.vocabulary import Vocabulary
 
 Decode = Callable[[np.ndarray], str]
 Pruning = tuple[int, float, float]  # beam size, beam threshold, token limit

@@ -32,9 +32,9 @@ from torch import Tensor, nn
 
 from ctcasr import Trainer, cpu, load_corpus
 from ctcasr.cli.command import limit_kernel_caches
+from ctcasr.display.progress import silent
 from ctcasr.models.encoders import bilstm
 from ctcasr.models.network import Network
-from ctcasr.progress import silent
 from ctcasr.training.assembly import Assembly
 from ctcasr.training.data.dataset import UnpaddedBatch
 from ctcasr.training.data.loading import data_loader

@@ -23,7 +23,7 @@ import torch
 from pyarrow import parquet
 
 from ctcasr import Trainer, Utterance, load_corpus
-from ctcasr.progress import silent
+from ctcasr.display.progress import silent
 from ctcasr.training.assembly import Assembly
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.run.folder import RunFolder

@@ -12,8 +12,8 @@ import argparse
 
 import numpy as np
 
-from ctcasr.console import reporting
 from ctcasr.corpora import load_corpus
+from ctcasr.display.console import reporting
 from ctcasr.evaluation import model_outputs
 from ctcasr.models import load_model
 from ctcasr.recognition.inference import joined

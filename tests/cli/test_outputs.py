@@ -16,8 +16,9 @@ import pytest
 import soundfile
 from commands import ctcasr
 
-from ctcasr import Recognizer, storage
-from ctcasr.ledger import NAME, Output
+from ctcasr import Recognizer
+from ctcasr.files import storage
+from ctcasr.files.ledger import NAME, Output
 
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")
 

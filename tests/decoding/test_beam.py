@@ -10,7 +10,7 @@ import pytest
 from ctc_enumeration import EXACT, random_log_probs, spoken
 
 from ctcasr import BeamDecoder, InputError, forward_backward
-from ctcasr.vocabulary import Vocabulary
+from ctcasr.decoding.vocabulary import Vocabulary
 
 
 def test_a_language_model_mends_a_misheard_word(letters, english):

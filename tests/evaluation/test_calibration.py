@@ -6,11 +6,11 @@ import pytest
 from commands import ctcasr
 
 from ctcasr import InputError, NgramModel, Recognizer
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.evaluation.calibration import fit_logistic
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.confidence import confidences
 from ctcasr.recognition.timing import word_frames
-from ctcasr.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")
 

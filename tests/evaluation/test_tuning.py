@@ -8,10 +8,10 @@ import pytest
 from commands import ctcasr
 
 from ctcasr import NgramModel, Utterance
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.evaluation.references import Scoring, ScoringSettings
 from ctcasr.evaluation.tuning import Dev
 from ctcasr.models.network import Network
-from ctcasr.vocabulary import Vocabulary
 
 
 def test_a_gain_that_could_be_luck_is_not_kept():

@@ -8,7 +8,8 @@ import torch
 import yaml
 from commands import run_config
 
-from ctcasr import InputError, migrations
+from ctcasr import InputError
+from ctcasr.files import migrations
 from ctcasr.models import load_model
 from ctcasr.recognition.tuned import is_tuned
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctcasr import Recognizer, error_rate
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.chunks import cut_chunks
-from ctcasr.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from ctcasr import InputError, Recognizer
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.recognition import Decoder
 from ctcasr.text import Normalizer
-from ctcasr.vocabulary import Vocabulary
 
 pytest.importorskip("unicode_rbnf")
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from ctcasr import BeamDecoder, NgramModel
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.errors import InputError
 from ctcasr.text.letter_parts import are_parts, join_letters, split_letters
-from ctcasr.vocabulary import Vocabulary
 
 SCRIPTS = ["ETHIOPIC SYL", "CANADIAN SYL", "CHEROKEE", "VAI SYL", "YI SYL", "HANGUL SYL"]
 NAMES = {chr(code): unicodedata.name(chr(code), "") for code in range(0x1100, 0xD7A4)}

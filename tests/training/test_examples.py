@@ -13,7 +13,7 @@ from fake_timit import make_timit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctcasr.batches import batch_sizes, fill_batches
+from ctcasr.models.batches import batch_sizes, fill_batches
 from ctcasr.training.data.examples import frames_needed
 
 

@@ -18,7 +18,7 @@ from matplotlib.image import imread
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ctcasr import InputError
-from ctcasr.migrations import CHECKPOINT
+from ctcasr.files.migrations import CHECKPOINT
 from ctcasr.training.run.checkpoints import load_checkpoint
 from ctcasr.training.run.folder import RunFolder
 from ctcasr.training.state import TrainingState

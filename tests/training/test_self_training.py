@@ -10,7 +10,7 @@ from hooks import interrupt, on
 
 from ctcasr import InputError, Recognizer, Trainer, Utterance, error_rate
 from ctcasr.corpora.listed import corpus_of
-from ctcasr.progress import silent
+from ctcasr.display.progress import silent
 from ctcasr.training.data.examples import Skipped
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.run.checkpoints import load_checkpoint

@@ -9,7 +9,7 @@ import torch
 from commands import TINY, ctcasr, write_manifest
 
 from ctcasr import NgramModel, Recognizer, load_corpus
-from ctcasr.migrations import CHECKPOINT
+from ctcasr.files.migrations import CHECKPOINT
 
 GEEZ = "ለሉሊላሌሎመሙሚማሜሞሰሱሲሳሴሶበቡቢባቤቦልም"
 

@@ -17,8 +17,8 @@ from ctcasr.corpora.audit.spelling import changes, doubts
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import column
 from ctcasr.corpora.utterance import Utterance
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError, some
-from ctcasr.progress import Progress, silent
 from ctcasr.text import Normalizer, frames_to_spell
 from ctcasr.text.ipa import is_tone
 from ctcasr.threads import available_cores

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.utterance import Utterance
+from ctcasr.decoding.vocabulary import is_unspaced
 from ctcasr.text import Normalizer
-from ctcasr.vocabulary import is_unspaced
 
 # Any text may have a phrase by chance, unless it has this many letters, and is also of so many
 # words, or twice as long, or in a script without spaces.

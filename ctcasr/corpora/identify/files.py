@@ -6,7 +6,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from ctcasr.storage import identity_of
+from ctcasr.files.storage import identity_of
 
 _PLACES, _BYTES = 8, 512  # that are read of each file
 _HEADER = 1024  # bytes

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ctcasr import storage
 from ctcasr.corpora.identify.fingerprints import FINGERPRINT, joined_fingerprints
 from ctcasr.corpora.identify.marks import MARK, NO_MARKS, Marks, seconds_of
 from ctcasr.corpora.identify.speech import Speech
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
+from ctcasr.files import storage
 
 FORMAT_VERSION = 1
 PROVENANCE = "provenance.npz"  # in a model's folder

@@ -20,8 +20,8 @@ from ctcasr.corpora.identify.marks import MARK, Marks, Places, Rows, overlap, se
 from ctcasr.corpora.identify.suspects import Search, suspects
 from ctcasr.corpora.listing import column, taken
 from ctcasr.corpora.utterance import Utterance
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress, silent
 from ctcasr.threads import available_cores
 
 Item = TypeVar("Item")

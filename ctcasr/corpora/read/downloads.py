@@ -14,8 +14,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from ctcasr.corpora.read.files import subfolders
 from ctcasr.corpora.read.formats.an4 import read_an4
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress, silent
 
 _OPENSLR = "https://www.openslr.org/resources"
 _AN4 = "https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.tar.gz"

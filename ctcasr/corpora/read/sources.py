@@ -22,8 +22,8 @@ from ctcasr.corpora.read.formats.timit import find_timit, read_timit
 from ctcasr.corpora.read.relocation import Relocation, advice, sample_of
 from ctcasr.corpora.read.tables.files import TABLE_SUFFIXES
 from ctcasr.corpora.settings import DataSettings
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress, silent
 
 DEMO_MANIFEST = Path(__file__).parents[1] / "demo_corpus" / "manifest.tsv"
 _LAYOUTS = {

@@ -14,7 +14,7 @@ from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.split.division import Division
 from ctcasr.corpora.split_names import UNNAMED, role_of
 from ctcasr.corpora.utterance import Utterance
-from ctcasr.progress import Progress
+from ctcasr.display.progress import Progress
 
 
 def combined(sources: Sequence[Contents], defaults: Sequence[str], progress: Progress) -> Division:

@@ -20,8 +20,8 @@ from ctcasr.corpora.split.division import Division
 from ctcasr.corpora.split.history import History
 from ctcasr.corpora.split.holding_out import hold_out
 from ctcasr.corpora.split.roles import give_roles, take_speakers
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress, silent
 
 
 def divide(

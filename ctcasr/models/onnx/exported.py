@@ -10,15 +10,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ctcasr import storage
 from ctcasr.audio import Waveform
 from ctcasr.audio.io.reading import SAMPLE_RATES
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.errors import InputError, needs_extra, require
+from ctcasr.files import storage
 from ctcasr.models import folder as files
 from ctcasr.models.protocol import LogProbs
 from ctcasr.models.streaming import ChunkedModel, ChunkSizes
 from ctcasr.threads import available_cores
-from ctcasr.vocabulary import Vocabulary
 
 with needs_extra("An exported model", "onnxruntime"):
     import onnxruntime

@@ -13,6 +13,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ctcasr.decoding.vocabulary import PIECE_MARK
 from ctcasr.devices import choose_device
 from ctcasr.errors import require
 from ctcasr.models.encoders import TRANSFER, WAV2VEC2, find_encoder
@@ -24,7 +25,6 @@ from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.pretrained.tokens import choose_adapter
 from ctcasr.models.settings import LATENCY_KEYS, TransferSettings
 from ctcasr.text import Normalizer
-from ctcasr.vocabulary import PIECE_MARK
 
 # Layers between the last transformer layer and the output layer, which are left out.
 _ON_TOP = "add_adapter", "use_intermediate_ffn_before_adapter"

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.errors import InputError, some
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.protocol import LogProbs
-from ctcasr.vocabulary import Vocabulary
 
 # Models converted from fairseq learnt its <s> as the blank, whatever their configs say.
 _BLANK_NAMES = "<s>", "<pad>", "[pad]", "<blank>", "<blk>", "<ctc_blank>"

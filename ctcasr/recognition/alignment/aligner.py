@@ -17,10 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctcasr.audio.vad import runs
+from ctcasr.decoding.vocabulary import Vocabulary
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.lattice import forced_align
 from ctcasr.models import AcousticModel, LogProbs
-from ctcasr.progress import Progress
 from ctcasr.recognition.alignment.anchors import find_anchors
 from ctcasr.recognition.alignment.numbers import choose_readings
 from ctcasr.recognition.alignment.writing import Written
@@ -28,7 +29,6 @@ from ctcasr.recognition.inference import Segment
 from ctcasr.recognition.timing import placed, seconds_at, with_priors
 from ctcasr.recognition.transcript import Mismatch, Word
 from ctcasr.text import frames_to_spell
-from ctcasr.vocabulary import Vocabulary
 
 MAX_HOURS = 24
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.lattice import forward_backward
 from ctcasr.models import LogProbs
 from ctcasr.recognition.alignment.writing import Written
-from ctcasr.vocabulary import Vocabulary
 
 _AROUND = 2  # words on each side, as a wrong reading may have taken some of their frames
 _LONGEST = 5000  # frames

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from ctcasr.decoding.vocabulary import is_unspaced
 from ctcasr.recognition.alignment.writing import ends_sentence
 from ctcasr.recognition.transcript import Transcript, Word
-from ctcasr.vocabulary import is_unspaced
 
 _LINE = 42  # columns, and a cue has two lines at most
 _LONGEST = 7.0  # seconds

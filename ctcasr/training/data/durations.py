@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ctcasr.corpora import Utterance
 from ctcasr.corpora.listing import column, taken
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress
 from ctcasr.training.distributed import ProcessGroup
 
 _MANY = 10_000  # utterances; the headers of fewer are read in a moment

@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcasr import storage
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.corpora.audit.faults import FaultLog
 from ctcasr.corpora.identify.provenance import PROVENANCE
 from ctcasr.corpora.listing import column, joined, taken
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
+from ctcasr.files import storage
 from ctcasr.models.folder import LEXICON, PIECES
 from ctcasr.models.network import Network
-from ctcasr.progress import Progress
 from ctcasr.text import frames_to_spell
 from ctcasr.training.data.durations import can_trust_durations, measure
 from ctcasr.training.data.tokenizer import Tokenizer

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch.utils.data import Sampler
 
 from ctcasr.audio.augment.augmentation import Augmenter, Timing
-from ctcasr.batches import batch_sizes
+from ctcasr.models.batches import batch_sizes
 from ctcasr.training.data.examples import Example
 
 Indices = NDArray[np.integer]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import torch
 
-from ctcasr import storage
 from ctcasr.errors import InputError
-from ctcasr.migrations import CHECKPOINT
+from ctcasr.files import storage
+from ctcasr.files.migrations import CHECKPOINT
 from ctcasr.training.loop import Hook, TrainingLoop
 from ctcasr.training.run.folder import RunFolder
 from ctcasr.training.state import EpochState, TrainingState

@@ -16,13 +16,13 @@ from typing import Any
 import yaml
 from omegaconf import DictConfig
 
-from ctcasr import storage
 from ctcasr.config import Overrides, from_hydra, to_settings
 from ctcasr.config.recipes import Recipe, built_in, read_recipe
 from ctcasr.config.schema import unknown
 from ctcasr.corpora.roots import absolute_root
 from ctcasr.errors import InputError, require
-from ctcasr.migrations import RETIRED_SETTINGS, RUN_CONFIG
+from ctcasr.files import storage
+from ctcasr.files.migrations import RETIRED_SETTINGS, RUN_CONFIG
 from ctcasr.models.encoders import with_defaults
 from ctcasr.models.settings import LATENCY_KEYS, TRANSFER_KEYS, BiLSTMSettings, TransferSettings
 from ctcasr.settings import declared

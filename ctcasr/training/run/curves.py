@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from ctcasr import storage
 from ctcasr.errors import needs_extra
+from ctcasr.files import storage
 from ctcasr.recognition.tuned import tie_tuned
 from ctcasr.training.loop import Hook, TrainingLoop
 from ctcasr.training.run.folder import RunFolder

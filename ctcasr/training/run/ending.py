@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from ctcasr import storage
 from ctcasr.corpora import Utterance
 from ctcasr.evaluation import Results, decode_outputs, model_outputs
 from ctcasr.evaluation.tuning import Dev
+from ctcasr.files import storage
 from ctcasr.models.network import Network
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.tuned import is_tuned, load_tuned, save_tuned, warn_if_stale

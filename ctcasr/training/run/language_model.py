@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from ctcasr.corpora import Corpus, DataSettings
 from ctcasr.corpora.audit.leaks import LeakFilter
 from ctcasr.corpora.sentences import Source
+from ctcasr.display.progress import Progress
 from ctcasr.ngram import NgramModel
-from ctcasr.progress import Progress
 from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.settings import LanguageModelSettings
 

@@ -17,7 +17,7 @@ import yaml
 
 from ctcasr.corpora import Corpus
 from ctcasr.corpora.listing import column
-from ctcasr.ledger import Output
+from ctcasr.files.ledger import Output
 from ctcasr.models.folder import CARD
 from ctcasr.models.network import Network
 from ctcasr.training.data.dataset import TrainingDataset

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ctcasr import migrations
 from ctcasr.corpora.identify.provenance import UNTRAINED, Provenance
 from ctcasr.corpora.runs import provenance_of
+from ctcasr.files import migrations
 from ctcasr.models.folder import model_folder
 from ctcasr.training.run.folder import RunFolder
 from ctcasr.training.settings import RunSettings

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from ctcasr.progress import Progress
+from ctcasr.display.progress import Progress
 from ctcasr.training.loop import Hook, TrainingLoop
 from ctcasr.training.state import Record
 from ctcasr.training.validation import Validation

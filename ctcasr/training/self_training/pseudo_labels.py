@@ -17,11 +17,11 @@ from itertools import islice
 import numpy as np
 
 from ctcasr.corpora import Utterance
+from ctcasr.display.progress import Progress
 from ctcasr.evaluation import Scoring, decode_outputs
 from ctcasr.evaluation.tuning import Dev
 from ctcasr.evaluation.weight_search import search_weights
 from ctcasr.ngram import NgramModel
-from ctcasr.progress import Progress
 from ctcasr.recognition import Decoder
 from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.data.examples import Example, frames_needed

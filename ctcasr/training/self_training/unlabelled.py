@@ -11,10 +11,10 @@ from ctcasr.audio import Recording
 from ctcasr.audio.io.listing import require_audio_files
 from ctcasr.audio.vad import is_stationary
 from ctcasr.corpora import Corpus, Utterance
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress
+from ctcasr.files.storage import identity_of
 from ctcasr.recognition.chunks import LONGEST_UNCUT, cut_chunks
-from ctcasr.storage import identity_of
 from ctcasr.training.data.examples import Skipped
 from ctcasr.training.distributed import ProcessGroup
 

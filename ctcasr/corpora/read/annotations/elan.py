@@ -23,7 +23,7 @@ from xml.etree.ElementTree import Element, ParseError, parse
 
 from ctcasr.corpora.read.annotations.document import Annotation, Document, Tier
 from ctcasr.errors import InputError, some
-from ctcasr.text_files import open_bytes
+from ctcasr.files.text_files import open_bytes
 
 Span = tuple[float, float]  # seconds
 _FIRST, _LAST = "TIME_SLOT_REF1", "TIME_SLOT_REF2"

@@ -13,7 +13,7 @@ from pathlib import Path
 from ctcasr.corpora.read.annotations.document import Annotation, Document, Tier
 from ctcasr.corpora.read.annotations.trigraphs import from_trigraphs
 from ctcasr.errors import InputError
-from ctcasr.text_files import open_bytes, read_text
+from ctcasr.files.text_files import open_bytes, read_text
 
 _CHRONOLOGICAL = "Praat chronological TextGrid text file"
 _TOKEN = re.compile(

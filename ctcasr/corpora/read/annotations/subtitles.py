@@ -13,7 +13,7 @@ from ctcasr.corpora.read.annotations.cues import Cue, parse_cue
 from ctcasr.corpora.read.annotations.document import SUBTITLES, Annotation, Document, Tier
 from ctcasr.corpora.read.annotations.rolling import said_once
 from ctcasr.errors import InputError, some
-from ctcasr.text_files import lines_of
+from ctcasr.files.text_files import lines_of
 
 _TIME = r"(?:\d{1,6}:)?[0-5]?\d:[0-5]?\d[.,]\d{1,3}|\d{1,6}:[0-5]\d:[0-5]\d"
 _TIMINGS = re.compile(rf"\s*({_TIME})\s*[-–—]+ ?>\s*({_TIME})(?:\s.*)?")

@@ -10,8 +10,8 @@ from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.files import Files, Skips, nothing
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
+from ctcasr.files.text_files import read_lines
 from ctcasr.text import without_sentence_marks
-from ctcasr.text_files import read_lines
 
 _LINE = re.compile(r"(.*)\(([^()\s]+)\)")
 

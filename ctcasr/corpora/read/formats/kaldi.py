@@ -15,7 +15,7 @@ from ctcasr.corpora.read.relocation import Relocation, absent_recordings
 from ctcasr.corpora.split_names import role_of
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
-from ctcasr.text_files import read_lines
+from ctcasr.files.text_files import read_lines
 
 _NOT_A_FILE = re.compile(r"\|$|^\||^-$|\.ark:\d+$")
 _PERTURBED = re.compile(r"^(sp[\d.]+-|rev\d+[-_])+|(-(reverb|noise|music|babble))+$")

@@ -18,9 +18,9 @@ from ctcasr.corpora.read.tables.cells import RowError
 from ctcasr.corpora.read.tables.rows import Rows
 from ctcasr.corpora.read.tables.shard_names import splits_named
 from ctcasr.corpora.split_names import role_of
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
-from ctcasr.progress import Progress
-from ctcasr.text_files import lines_of, text_blocks
+from ctcasr.files.text_files import lines_of, text_blocks
 
 Item = dict[str, Any]
 

@@ -9,7 +9,7 @@ from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.files import Files, Skips, is_audio, left_out, subfolders
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
-from ctcasr.text_files import read_lines
+from ctcasr.files.text_files import read_lines
 
 _PROBED = 8  # speakers, and chapters of each, looked at to recognise a subset
 

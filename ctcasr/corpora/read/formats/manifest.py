@@ -12,8 +12,8 @@ from ctcasr.corpora.read.tables.columns import Header
 from ctcasr.corpora.read.tables.files import read_table
 from ctcasr.corpora.read.tables.rows import Rows
 from ctcasr.corpora.read.tables.sheets import require_as_typed, without_totals
+from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError, some
-from ctcasr.progress import Progress, silent
 
 _UNVALIDATED, _UNTRANSCRIBED = "other", "(untranscribed)"
 

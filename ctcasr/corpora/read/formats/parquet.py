@@ -15,8 +15,8 @@ from ctcasr.corpora.read.tables.columns import Header
 from ctcasr.corpora.read.tables.rows import Embedded, Rows
 from ctcasr.corpora.read.tables.shard_names import splits_named
 from ctcasr.corpora.split_names import role_of
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError, some
-from ctcasr.progress import Progress
 
 SUFFIX = ".parquet"
 _NUMBERING = re.compile(r"[-_.]*(part[-_]\d+|\d{4,})(-of-\d+)?(-[\da-f]{8,})?$|^\d+$")

@@ -18,8 +18,8 @@ from ctcasr.corpora.read.files import Files, Skips, is_audio, left_out, listings
 from ctcasr.corpora.split_names import UNNAMED, role_in
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError, some
+from ctcasr.files.text_files import read_lines
 from ctcasr.text import TIMIT_PHONES
-from ctcasr.text_files import read_lines
 
 _CORE_TEST_SPEAKERS = """
 fdhc0 felc0 fjlm0 fmgd0 fmld0 fnlp0 fpas0 fpkt0 mbpm0 mcmj0 mdab0 mgrt0

@@ -16,7 +16,7 @@ from ctcasr.corpora.read.tables.cells import Absent, Cells, as_column
 from ctcasr.corpora.read.tables.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from ctcasr.corpora.split_names import role_of
 from ctcasr.errors import InputError
-from ctcasr.text_files import lines_of, read_text, text_blocks
+from ctcasr.files.text_files import lines_of, read_text, text_blocks
 
 if TYPE_CHECKING:
     from _csv import Reader

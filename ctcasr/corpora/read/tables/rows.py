@@ -23,8 +23,8 @@ from ctcasr.corpora.read.tables.times import Times, stated_seconds
 from ctcasr.corpora.split_names import UNNAMED
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError
+from ctcasr.files.text_files import read_text
 from ctcasr.text import Normalizer, are_timit_phones
-from ctcasr.text_files import read_text
 
 # Text that a spreadsheet would compute, unless an apostrophe is put before it.
 FORMULA = re.compile(r"'*[=+@-]")

@@ -15,9 +15,9 @@ from ctcasr.corpora.read.formats.recordings.rivals import doubles, prefers_text
 from ctcasr.corpora.read.formats.recordings.tier_choice import check_choice, chosen
 from ctcasr.corpora.read.relocation import Relocation, absent_recordings
 from ctcasr.corpora.utterance import Utterance
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError, some
-from ctcasr.progress import Progress
-from ctcasr.text_files import read_text
+from ctcasr.files.text_files import read_text
 
 _OVERLAP = 0.2  # seconds; less is only a generous margin
 _TEXT_IS_USED = (

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ctcasr import storage
+from ctcasr.files import storage
 
 Stored = dict[str, Any]
 

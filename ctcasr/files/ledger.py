@@ -19,7 +19,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
-from ctcasr import storage
+from ctcasr.files import storage
 
 Kind = Literal["draft", "model card", "report", "list of hypotheses", "language model"]
 

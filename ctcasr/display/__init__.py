@@ -1,0 +1,1 @@
+"""What long work shows: its progress and its messages."""
