@@ -10,6 +10,7 @@ Example:  ctcasr lm books.txt corpora/an4 order=3 out=lm.arpa
 from __future__ import annotations
 
 import json
+import logging
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
@@ -20,7 +21,7 @@ from ctcasr.cli.command import DONE, run, settings_of
 from ctcasr.cli.outputs import OVERWRITE, Outputs
 from ctcasr.corpora import Corpus, DataSettings, read_corpus
 from ctcasr.corpora.audit.leaks import LeakFilter
-from ctcasr.corpora.roots import roots_of
+from ctcasr.corpora.roots import is_same_root, roots_of
 from ctcasr.corpora.runs import as_trained, provenance_of, trained_on
 from ctcasr.corpora.sentences import Source
 from ctcasr.display.console import Console
@@ -32,6 +33,8 @@ from ctcasr.models.loading import load_normalizer, load_pieces, load_unit_kind
 from ctcasr.ngram import NgramModel, check_file_name, perplexity
 from ctcasr.settings import Settings, section, setting
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -72,12 +75,20 @@ def _lm(arguments: Arguments, console: Console) -> int:
     return _estimate(settings, arguments, out, console)
 
 
-def _corpus_of_run(model: Path | None) -> list[Corpus]:
-    """That which the model was trained on, if it is still there."""
-    if (saved := trained_on(model)) and saved.root:
+def _scored_corpora(sources: list[Source], paths: list[str], model: Path | None) -> list[Corpus]:
+    """Those whose dev and test sentences are left out: the named ones, and the model's own."""
+    corpora, saved = [each.corpus for each in sources if each.corpus], trained_on(model)
+    if saved and saved.root and not any(is_same_root(saved.root, path) for path in paths):
         with suppress(InputError):
-            return [read_corpus(saved, silent, provenance_of(model, saved))]
-    return []
+            corpora.append(read_corpus(saved, silent, provenance_of(model, saved)))
+    if model and not corpora:
+        _log.info(
+            "The model's corpus was not found, so any dev or test sentences in the text are "
+            "learnt. Name the corpus too, to have them left out."
+        )
+    elif not model and any(each.chosen for each in corpora):
+        _log.info("If this is for a model that held out other speech, give model= to match it.")
+    return corpora
 
 
 def _estimate(settings: LmSettings, arguments: Arguments, out: Output, console: Console) -> int:
@@ -102,9 +113,9 @@ def _estimate(settings: LmSettings, arguments: Arguments, out: Output, console: 
         return Source(path, data, units, pieces, normalizer, folder)
 
     sources = list(map(source, paths))
-    held_out = sources if settings.held_out is None else [source(settings.held_out)]
-    corpora = [each.corpus for each in sources if each.corpus]
-    leaks = LeakFilter(corpora or _corpus_of_run(folder), normalizer)
+    given = [source(settings.held_out)] if settings.held_out else []
+    corpora = _scored_corpora(sources + given, paths, folder)
+    leaks = LeakFilter(corpora, normalizer, (line for each in given for line in each.text()))
     model = NgramModel.estimate(
         chain.from_iterable(each.training(leaks, console) for each in sources),
         order=settings.order,
@@ -115,7 +126,8 @@ def _estimate(settings: LmSettings, arguments: Arguments, out: Output, console: 
     with out.writing() as stream:
         model._write(stream, out.path)
 
-    sentences = [s for each in held_out for s in each.held_out(whole=held_out is not sources)]
+    held_out = given or [each for each in sources if each.corpus]
+    sentences = [sentence for each in held_out for sentence in each.held_out()]
     measured = perplexity(model, sentences) if sentences else None
     if settings.format == "json":
         report = {"path": str(out.path), "counts": model.counts, "left_out": leaks.count}

@@ -44,9 +44,17 @@ class CorpusSettings(ModelSettings):
         else:
             if role == "test" and data.split in (None, "all", UNHEARD):
                 data = replace(data, dev_fraction=0)  # Nothing here is to be trained on.
-            past, *others = (provenance_of(each.folder, data) for each in models)
+            pasts = [provenance_of(each.folder, data) for each in models]
             only_tests = role == "test" and data.split is None
-            corpus = read_corpus(data, progress, sum(others, past), only_tests=only_tests)
+            corpus = read_corpus(data, progress, sum(pasts[1:], pasts[0]), only_tests=only_tests)
+            own = {*(corpus.test_names if role == "test" else corpus.dev_names)} - corpus.chosen
+            if not (own or data.split or all(len(each.train) for each in pasts)):
+                _log.warning(
+                    "The model does not record what it learnt from, and the corpus has no %s "
+                    "split of its own. If it learnt from this speech, the figures flatter it: "
+                    "give its run's folder as model=, or other recordings.",
+                    role,
+                )
         for note in corpus.notes:
             _log.info("%s", note)
         name = data.split or (_test_split(corpus) if role == "test" else _one_of(corpus, "dev"))

@@ -15,7 +15,7 @@ from ctcasr.corpora.read.sources import ACCEPTED, DEMO_MANIFEST, read_sources
 from ctcasr.corpora.roots import as_root, roots_of
 from ctcasr.corpora.settings import DataSettings
 from ctcasr.corpora.split.dividing import divide
-from ctcasr.corpora.split_names import role_in
+from ctcasr.corpora.split_names import roles_in_paths
 from ctcasr.display.console import reporting
 from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
@@ -52,15 +52,17 @@ def read_corpus(
     past: Provenance = UNTRAINED,
     *,
     only_tests: bool = False,
+    roles_from_paths: bool = True,
 ) -> Corpus:
-    """Read the sources at ``settings.root``, and split them for a model with that ``past``."""
+    """Read the sources at ``settings.root``, and split them for a model with that ``past``.
+
+    Without ``roles_from_paths``, rows that name no split are for training even in ``eval.csv``.
+    """
     if settings.root in (None, ""):
         raise InputError(f"data.root is not set. {ACCEPTED}")
     paths = [Path(each).expanduser() for each in roots_of(str(settings.root))]
     sources = read_sources(list(map(str, paths)), settings, progress)
-    # A lone folder may be a project called "test run".
-    names = [each.name if len(paths) > 1 or each.is_file() else "" for each in paths]
-    defaults = [role_in(name) or "train" for name in names]
+    defaults = [role if role and roles_from_paths else "train" for role in roles_in_paths(paths)]
     return divide(sources, defaults, settings, past, progress, only_tests=only_tests)
 
 

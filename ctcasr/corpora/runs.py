@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import yaml
 
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.identify.provenance import PROVENANCE, UNTRAINED, Provenance
 from ctcasr.corpora.identify.speech import Speech
-from ctcasr.corpora.listing import joined
+from ctcasr.corpora.listing import joined, taken
 from ctcasr.corpora.loading import read_corpus
 from ctcasr.corpora.roots import is_same_root
 from ctcasr.corpora.settings import SPLIT_SETTINGS, DataSettings
@@ -22,15 +24,18 @@ from ctcasr.files import migrations
 Data = TypeVar("Data", bound=DataSettings)
 
 _KEPT = (*SPLIT_SETTINGS, "columns", "tiers", "audio_root", "exclude")
+_log = logging.getLogger(__name__)
 
 
 def trained_on(model: Path | None) -> DataSettings | None:
     """The ``data`` settings of the run that a model's folder is in, if it is in one."""
+    if model is None:
+        return None
     try:
-        config = Path(model or "").absolute().with_name("config.yaml")
+        config = model.absolute().parent / "config.yaml"
         saved: dict[str, Any] = yaml.safe_load(config.read_bytes())["data"]
         kept = {key: saved[key] for key in ("root", *_KEPT) if key in saved}
-        return DataSettings(**kept) if model and isinstance(saved["root"], str | None) else None
+        return DataSettings(**kept) if isinstance(saved["root"], str | None) else None
     except (OSError, KeyError, TypeError, ValueError, yaml.YAMLError):
         return None
 
@@ -53,25 +58,39 @@ def provenance_of(model: Path | None, data: DataSettings) -> Provenance:
         return Provenance.load(model / PROVENANCE)
     if model is None or (saved := trained_on(model)) is None:
         return UNTRAINED
-    roles = migrations.held_out_roles(model.absolute().parent)
-    for root in [saved.root, *([data.root] if roles else [])]:
-        settings = replace(saved, root=root, audio_root=data.audio_root or saved.audio_root)
+    held_out = migrations.held_out_roles(model.absolute().parent)
+    saved = replace(saved, audio_root=data.audio_root or saved.audio_root)
+    saved = replace(saved, dev_fraction=0) if held_out else saved
+    for root in [saved.root, data.root] if held_out else [saved.root]:
         with suppress(InputError):
-            corpus = read_corpus(replace(settings, dev_fraction=0) if roles else settings)
-            if found := _reconstructed(corpus, roles):
+            corpus = read_corpus(replace(saved, root=root), roles_from_paths=False)
+            if found := _reconstructed(corpus, held_out):
+                _log.info(
+                    "The model does not record what it learnt from, so that is taken to be the "
+                    "training speech that %s has now, even if some was added since.",
+                    corpus.root,
+                )
                 return found
     return UNTRAINED
 
 
-def _reconstructed(corpus: Corpus, roles: dict[str, str]) -> Provenance:
-    """Nothing, if the corpus has none of the utterances to which ``roles`` gives one."""
+def _reconstructed(corpus: Corpus, held_out: dict[str, str]) -> Provenance:
+    """Nothing, if the run ``held_out`` some utterances and the corpus has none of them."""
     of = {"test": [*corpus.test], "dev": [*corpus.dev], "train": []}
-    moved = 0
-    for each in joined([corpus.train, *(leak.utterances for leak in corpus.leaks)]):
+    leaked = joined([leak.utterances for leak in corpus.leaks])  # which such a run did not know
+    is_its_corpus = not held_out or bool(corpus.chosen)
+    for each in joined([corpus.train, leaked]):
         key = migrations.held_out_key(each.id, each.audio, each.cell, each.start, each.channel)
-        of[roles.get(key, "train")].append(each)
-        moved += key in roles
+        of[held_out.get(key, "train")].append(each)
+        is_its_corpus |= key in held_out
+    if not is_its_corpus:
+        return UNTRAINED
+    # There are to be no fingerprints, which take long, so a copy's original counts as learnt too.
+    trained, scored = {*of["train"]}, of["test"] + of["dev"]
+    copies = [each for each in leaked if each in trained]
+    marks = Speech(copies).marks(np.arange(len(copies)))
+    of["train"] += taken(scored, Speech(scored).find(marks, np.arange(len(scored))).places)
     found = UNTRAINED
-    for role, utterances in of.items() if moved or corpus.chosen or not roles else ():
+    for role, utterances in of.items():
         found = found.including(role, Speech(utterances), by_sound=False)
     return found

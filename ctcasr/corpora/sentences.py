@@ -67,7 +67,7 @@ class Source:
                 f"{self._path} has no training split, and dev or test text would flatter every "
                 "result. Give the whole corpus, or name a split with data.train=[NAME]."
             )
-        lines = self._spoken(self.corpus.train) if self.corpus else lines_of(self._path)
+        lines = self._spoken(self.corpus.train) if self.corpus else self.text()
         lines = self._watched(lines, progress)
         yield from map(self._split, lines if self._units == "phones" else leaks(lines))
 
@@ -85,14 +85,13 @@ class Source:
                 self._path,
             )
 
-    def held_out(self, *, whole: bool) -> Iterator[list[str]]:
-        """A corpus's dev splits. A text has none, unless the ``whole`` of it is held out."""
-        if self.corpus:
-            return self.of(self.corpus.dev)
-        return map(self._split, lines_of(self._path) if whole else ())
+    def held_out(self) -> Iterator[list[str]]:
+        """What perplexity is measured on: all of a text, or a corpus's dev splits."""
+        return map(self._split, self._spoken(self.corpus.dev) if self.corpus else self.text())
 
-    def of(self, utterances: Iterable[Utterance]) -> Iterator[list[str]]:
-        return map(self._split, self._spoken(utterances))
+    def text(self) -> Iterable[str]:
+        """The lines of a text. A corpus has none."""
+        return () if self.corpus else lines_of(self._path)
 
     def _spoken(self, utterances: Iterable[Utterance]) -> Iterator[str]:
         for each in utterances:

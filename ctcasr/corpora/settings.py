@@ -52,3 +52,7 @@ class DataSettings(Settings):
     mirror: str | None = setting(
         None, "a URL under which each is NAME.tar.gz; null: their publishers'", resumable=True
     )
+
+    def listed_splits(self) -> list[str]:
+        """Those that ``train``, ``dev`` and ``test`` name."""
+        return [str(name) for names in (self.train, self.dev, self.test) for name in names or ()]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
 UNNAMED = ""  # the split of utterances whose files do not say which they are in
 
@@ -31,3 +34,17 @@ def role_in(name: str) -> str:
     spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
     words = set(re.findall("[a-z]+", re.sub(r"\b(h[eo]ld)[-_ ]out", r"\1out", spaced)))
     return next((role for role, known in _ROLE_WORDS.items() if words & known), "")
+
+
+def roles_in_paths(paths: Sequence[Path]) -> list[str]:
+    """For each source, the role in its own name, or else in that of a folder that sets it apart.
+
+    ``test/manifest.csv`` has one beside ``train/manifest.csv``. A lone folder has none, as it may
+    be a project called "test run".
+    """
+    if len(paths) == 1:
+        return [role_in(paths[0].name) if paths[0].is_file() else ""]
+    paths = [Path(os.path.abspath(each)) for each in paths]  # noqa: PTH100
+    shared = len(Path(os.path.commonpath(paths)).parts)
+    names = ([each.name, *each.parts[shared:-1][-1:]] for each in paths)
+    return [next(filter(None, map(role_in, own)), "") for own in names]

@@ -150,6 +150,19 @@ RETIRED_SETTINGS = {
 # A run folder's held_out.json, which listed dev and test before models had a provenance
 
 
+def predates_provenance(run: Path) -> bool:
+    """Such a run trained on every row that named no split, whatever its file was called."""
+    config = run / "config.yaml"
+    is_old = config.is_file() and b"test_fraction" not in config.read_bytes()
+    return is_old or (run / "held_out.json").is_file()
+
+
+def mark_as_predating(run: Path) -> None:
+    """So that ``predates_provenance`` still holds once the run's config has been saved again."""
+    if not (path := run / "held_out.json").exists():
+        storage.write_json(path, {"format_version": 1, "dev": [], "test": []})
+
+
 def held_out_roles(run: Path) -> dict[str, str]:
     """The role, "dev" or "test", of each ``held_out_key`` that the run held out."""
     if not (path := run / "held_out.json").is_file():

@@ -18,7 +18,6 @@ import torch
 
 from ctcasr.config import ConfigLoader, from_python
 from ctcasr.corpora import Corpus, Utterance, read_corpus, read_demo_corpus
-from ctcasr.corpora.identify.provenance import Provenance
 from ctcasr.corpora.listed import listed_corpus
 from ctcasr.devices import without_tf32
 from ctcasr.display.console import Console, reporting
@@ -35,7 +34,7 @@ from ctcasr.training.run.checkpoints import has_checkpoint, load_checkpoint
 from ctcasr.training.run.config import RunConfig, identify
 from ctcasr.training.run.ending import finish
 from ctcasr.training.run.folder import RunFolder
-from ctcasr.training.run.past import keep_past, past_of
+from ctcasr.training.run.past import Past, keep_past, past_of
 from ctcasr.training.settings import RunSettings
 from ctcasr.training.state import Record, TrainingState
 from ctcasr.training.step import Objective
@@ -131,32 +130,35 @@ class Trainer:
             folder = RunFolder(group.on_main(lambda: self._config.out))  # which may hold the time
             held.enter_context(_torch_restored(group.device))
             console.muted = console.muted or not group.is_main
-            corpus = self._read_corpus(console, group.on_main(lambda: self._past(folder)))
+            past = group.on_main(lambda: self._past(folder))
+            corpus = self._read_corpus(console, past)
             config, state = group.on_main(lambda: self._open(folder, held))
             if config.settings.train.precision == "float32":
                 held.enter_context(without_tf32())
             assembly = Assembly(corpus, folder, group, console, self._own)
             loop, settings = assembly.build(config.settings, config.overrides, started, state)
             del state  # whose copies of the weights are no longer needed
+            group.on_main(lambda: keep_past(folder, past))
             group.on_main(lambda: replace(config, settings=settings).save(folder.config))
-            group.on_main(lambda: keep_past(folder, corpus.past))
             loop.run()
             results = finish(assembly, loop, settings)
         return Run(folder.path, loop.state.history, results, str(group.device))
 
-    def _past(self, folder: RunFolder) -> Provenance:
+    def _past(self, folder: RunFolder) -> Past:
         return past_of(folder, self._config.settings, resumes=has_checkpoint(folder.checkpoints))
 
-    def _read_corpus(self, console: Console, past: Provenance) -> Corpus:
-        settings, recipe = self._config.settings, self._config.recipe
+    def _read_corpus(self, console: Console, past: Past) -> Corpus:
+        settings, recipe, known = self._config.settings, self._config.recipe, past.provenance
         if self._corpus is not None:
-            corpus = listed_corpus(self._data, settings.data, past) if past else self._corpus
+            corpus = listed_corpus(self._data, settings.data, known) if known else self._corpus
         elif settings.demo and settings.data.root is None and not settings.data.download:
             named = "" if recipe in (None, "demo") else f"+recipe={shlex.quote(str(recipe))} "
             console.say(_DEMO_NOTICE.format(rule="=" * 82, recipe=named), "bold yellow")
             corpus = read_demo_corpus(settings.data)
         else:
-            corpus = read_corpus(settings.data, console, past)
+            corpus = read_corpus(
+                settings.data, console, known, roles_from_paths=past.roles_from_paths
+            )
         for note in corpus.notes:
             _log.info("%s", note)
         require_splits(corpus)

@@ -176,3 +176,58 @@ def test_a_run_stops_if_much_of_its_speech_is_too_long(first):
     assert "would go unused" in done(*command, status=2).stderr
     done(*command, "train.max_unused=0.9")
     assert json.loads(Path("long/results.json").read_text())["dev"]["utterances"] == 3
+
+
+def as_released(run):
+    """The folder as 40a2920 left it, which knew of no provenance or ``data.test_fraction``."""
+    Path(run, "model/provenance.npz").unlink()
+    lines = (config := Path(run, "config.yaml")).read_text().splitlines(keepends=True)
+    config.write_text("".join(line for line in lines if "test_fraction" not in line))
+
+
+def test_an_old_run_that_trained_on_its_eval_file_resumes_and_is_not_scored_on_it(first):
+    rows = [f"{x.audio},{x.text},{role}" for role in ("train", "dev") for x in first[role]]
+    Path("old.csv").write_text("\n".join(["audio,text,split", *rows]))
+    rows = [f"{x.audio},{x.text}" for x in first.test]
+    Path("more.csv").write_text("\n".join(["audio,text", *rows]))
+    done("train", "data.root=[old.csv,more.csv]", *QUICK, "out=old")
+    as_released("old")
+    Path("more.csv").rename("eval.csv")
+    (config := Path("old/config.yaml")).write_text(config.read_text().replace("more.", "eval."))
+    root = "data.root=[old.csv,eval.csv]"
+    assert scored("model=old", root) == {
+        Path(x.audio).with_suffix("").as_posix() for x in first.dev
+    }
+    for epochs in (2, 3):
+        finished = done("train", root, *QUICK, f"train.epochs={epochs}", "out=old")
+        assert "on 17 utterances" in finished.stderr
+
+
+def test_an_old_run_is_not_scored_on_test_speech_of_which_it_learnt_a_copy(first):
+    soundfile.write("copy.ogg", first.test[0].read(16000), 16000)
+    rows = [f"{x.audio},{x.text},{role}" for role in ("train", "dev") for x in first[role]]
+    Path("old.csv").write_text("\n".join(["audio,text,split", *rows, "copy.ogg,a,train"]))
+    done("train", "data.root=old.csv", *QUICK, "out=old")
+    as_released("old")
+    with Path("old.csv").open("a") as stream:
+        stream.writelines(f"\n{x.audio},{x.text},test" for x in first.test)
+    assert {Path(x).name for x in scored("model=old", "data.root=old.csv")} == ids(first.test[1:])
+    done("train", "data.root=old.csv", *QUICK, "train.epochs=2", "out=old")
+
+
+def test_a_model_that_remembers_nothing_says_so(first):
+    both, warning = ("model=model", "data.root=rec"), "does not record what it learnt"
+    assert warning not in done("evaluate", *both).stderr
+    Path("model/provenance.npz").unlink()
+    assert warning in done("evaluate", *both).stderr
+
+
+def test_a_language_model_learns_neither_its_model_s_test_nor_held_out_text(first, week1):
+    rows = [f"{each.audio},{each.text}" for each in first.train]
+    Path("other.csv").write_text("\n".join(["audio,text", *rows]))
+    Path("book.txt").write_text(f"{max((x.text for x in first.test), key=len)}\nto be or not to be")
+    Path("held.txt").write_text("To be, or not to be!")
+    command = "lm", "book.txt", "other.csv", "data.dev_fraction=0", "out=lm.arpa", "format=json"
+    assert done(*command).json()["left_out"] == 0
+    assert done(*command, f"model={week1}/run").json()["left_out"] == 1
+    assert done(*command, "held_out=held.txt").json()["perplexity"]["unknown_words"] >= 4

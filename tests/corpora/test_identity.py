@@ -208,3 +208,37 @@ def test_other_takes_of_the_same_words_are_no_leak(real_data, tmp_path):
         rows.append(f"{path},a draft")
     (tmp_path / "more.csv").write_text("\n".join(["audio,text", *rows]))
     assert load_corpus([real_data / "an4", tmp_path / "more.csv"]).train == corpus.train
+
+
+def test_a_large_pool_of_unlabelled_recordings_is_searched_too(forms, tmp_path, monkeypatch):
+    corpus = load_corpus(write(tmp_path / "data.csv", forms["clip"]), test_fraction=0.2)
+    monkeypatch.setattr(speech, "MANY", 20)
+    segments = [Utterance(str(n), str(x.audio), f"- {n}") for n, x in enumerate(forms["lossy"])]
+    assert sentences(corpus.admit(segments, lambda *_: None)) == sentences(corpus.train)
+
+
+def test_one_missing_recording_does_not_cost_a_model_its_fingerprints(forms, tmp_path):
+    missing = Said(tmp_path / "missing.wav", None, None, frozenset())
+    old = write(tmp_path / "old.csv", [missing, *forms["clip"][:5]])
+    new = DataSettings(str(write(tmp_path / "new.csv", forms["lossy"][:8])), dev_fraction=0)
+    corpus = read_corpus(new, past=load_corpus(old, dev_fraction=0).provenance)
+    assert sentences(corpus.unheard) == {5, 6, 7}
+
+
+@pytest.mark.parametrize(("many_then", "many_now"), [(10, 10), (21, 21), (10, 99)])
+def test_shards_are_known_again_whatever_the_size_of_the_corpus(
+    forms, tmp_path, monkeypatch, many_then, many_now
+):
+    """A corpus may count as large while one of its splits, or one of its shards, does not."""
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    clips = forms["clip"]
+    cells = {"audio": [x.audio.read_bytes() for x in clips], "text": [f"- {n}" for n in range(24)]}
+    parquet.write_table(pyarrow.table(cells), shard := tmp_path / "data.parquet", row_group_size=5)
+    monkeypatch.setattr(speech, "MANY", many_then)
+    first = load_corpus(shard, test_fraction=0.2)
+    first.provenance.save(tmp_path / "provenance.npz")
+    monkeypatch.setattr(speech, "MANY", many_now)
+    past = Provenance.load(tmp_path / "provenance.npz")
+    second = read_corpus(DataSettings(str(shard), dev_fraction=0), past=past)
+    assert (second.dev, second.test) == (first.dev, first.test)
+    assert second.learnt["train"] == len(first.train)

@@ -175,3 +175,14 @@ def test_a_workbook_is_refused(load_text):
         load_text(b"PK\3\4", "data.zip")
     with pytest.raises(InputError, match=r"data\.xlsx cannot be read"):
         load_text(b"PK\3\4", "data.xlsx")
+
+
+def test_a_missing_recording_is_one_fault_however_many_rows_it_has(load_text, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.wav").touch()
+    rows = [f"chapter.wav,words,{3 * n},{3 * n + 2}" for n in range(30)]
+    corpus = load_text("\n".join(["audio,text,start,end", "a.wav,a,,", *rows, "b.wav,b,,"]))
+    assert [each.text for each in corpus.train] == ["a", "b"]
+    [lost] = corpus.unusable
+    assert (lost.file, lost.utterances, lost.seconds) == (str(tmp_path / "chapter.wav"), 30, 60)
+    assert corpus.lost_share == 0

@@ -102,3 +102,35 @@ def test_bad_settings(load_text, settings, message):
 def test_an_unknown_split_lists_those_there_are(load_text):
     with pytest.raises(InputError, match=r"no split called 'val'.*train-a, train-b, dev"):
         load_text(SPLITS).split("val")
+
+
+def write_sources(folder, sources):
+    """Manifests of one row each, from their paths and the splits that they name."""
+    for number, (name, split) in enumerate(sources.items()):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"audio,text,split\n{number}.wav,{number},{split}")
+    return "[" + ",".join(str(folder / name) for name in sources) + "]"
+
+
+@pytest.mark.parametrize(
+    ("sources", "settings"),
+    [
+        ({"train/manifest.csv": "", "test/manifest.csv": ""}, {}),
+        ({"test/a.csv": "", "test/eval.csv": ""}, {}),
+        ({"a.csv": "", "b.csv": "cv-test"}, {}),
+        ({"a.csv": "", "b.csv": "held_out"}, {}),
+        ({"a.csv": "", "eval.csv": "radio"}, {}),
+        ({"a.csv": "radio", "b.csv": "noisy"}, {"test": ["noisy"]}),
+    ],
+)
+def test_a_source_that_is_meant_for_testing_is_not_trained_on(load, tmp_path, sources, settings):
+    corpus = load(write_sources(tmp_path, sources), dev_fraction=0, **settings)
+    assert [[each.text for each in x] for x in (corpus.train, corpus.test)] == [["0"], ["1"]]
+
+
+def test_a_held_out_speaker_who_is_in_a_later_source_is_named(load, tmp_path):
+    for name in "ab":
+        rows = [f"{name}{n}.wav,a,s{n % 12}" for n in range(48)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["audio,text,speaker", *rows]))
+    corpus = load(f"[{tmp_path}/a.csv,{tmp_path}/b.csv]")
+    assert f"{corpus.dev[0].speaker} are heard in training too" in corpus.notes[-1]

@@ -14,6 +14,7 @@ from itertools import accumulate, islice
 from typing import NamedTuple
 
 from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.listing import joined
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.decoding.vocabulary import is_unspaced
 from ctcasr.text import Normalizer
@@ -34,22 +35,32 @@ class _Found(NamedTuple):
 
 
 class LeakFilter:
-    """A sentence that someone also says in a corpus's training split really recurs, and stays."""
+    """For the corpora's dev and test sentences, and any others that are ``held_out``.
 
-    def __init__(self, corpora: Iterable[Corpus], normalizer: Normalizer) -> None:
+    A sentence that someone also says in a corpus's training split really recurs, and stays.
+    """
+
+    def __init__(
+        self, corpora: Sequence[Corpus], normalizer: Normalizer, held_out: Iterable[str] = ()
+    ) -> None:
         self._normalizer = normalizer.folding()
         self._phrases, self._left_out = _Phrases(), set[str]()
         for corpus in corpora:
-            own, speakers = _Phrases(), defaultdict(set)
-            for each in (*corpus.dev, *corpus.test):
-                own.add(sentence := self._normalizer(each.text))
-                speakers[sentence].add(each.speaker)
-            for each in corpus.train if speakers else ():
-                for found in own.within(self._normalizer(each.text)):
-                    if _is_another_take(each, speakers[own.sentences[found]]):
-                        own.discard(found)
-            for phrase, sentence in own.sentences.items():
-                self._phrases.add_phrase(phrase, sentence, is_long=phrase not in own.short)
+            self._add([(x.text, x.speaker) for x in (*corpus.dev, *corpus.test)], corpus.train)
+        self._add([(line, None) for line in held_out], joined([x.train for x in corpora]))
+
+    def _add(self, said: Iterable[tuple[str, str | None]], train: Iterable[Utterance]) -> None:
+        """Sentences, each with its speaker, unless they are said again in ``train``."""
+        own, speakers = _Phrases(), defaultdict(set)
+        for text, speaker in said:
+            own.add(sentence := self._normalizer(text))
+            speakers[sentence].add(speaker)
+        for each in train if speakers else ():
+            for found in own.within(self._normalizer(each.text)):
+                if _is_another_take(each, speakers[own.sentences[found]]):
+                    own.discard(found)
+        for phrase, sentence in own.sentences.items():
+            self._phrases.add_phrase(phrase, sentence, is_long=phrase not in own.short)
 
     @property
     def count(self) -> int:

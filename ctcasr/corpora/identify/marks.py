@@ -18,7 +18,8 @@ MARK = np.dtype(
     [
         ("size", "i8"),  # of the recording's file
         ("digest", "i8"),  # of its content
-        ("suffix", "i8"),  # a digest of that of its name
+        ("cell", "i8"),  # a digest of its shard and its place there, or 0 if it is a file
+        ("suffix", "i2"),  # a digest of that of its name
         ("length", "f4"),  # of the recording in seconds, or NaN
         ("start", "f4"),
         ("end", "f4"),  # infinite, for the end of the recording
@@ -63,9 +64,10 @@ def _of_marks(fingerprints: Fingerprints, places: Places) -> Fingerprints:
 NO_MARKS = Marks.stored(np.zeros(0, MARK), joined_fingerprints([]))
 
 
-def seconds_of(rows: Rows) -> NDArray[np.float32]:
-    """How long each lasts. It is infinite where that is not known."""
-    return np.fmin(rows["end"], rows["length"]) - rows["start"]
+def seconds_of(rows: Rows, unknown: float = np.inf) -> NDArray[np.float32]:
+    """How long each lasts, or ``unknown`` if that would take opening its file."""
+    seconds = np.fmin(rows["end"], rows["length"]) - rows["start"]
+    return np.where(np.isinf(seconds), np.float32(unknown), seconds)
 
 
 def overlap(first: Rows, second: Rows) -> NDArray[np.bool_]:

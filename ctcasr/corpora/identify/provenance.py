@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 PROVENANCE = "provenance.npz"  # in a model's folder
 ROLES = "train", "dev", "test"
 _MOST_HOURS = 20  # of one role in one run, above which speech is known only by its files
+_TYPICAL = 10.0  # seconds, for an utterance whose length is not known
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Provenance:
         """With ``speech`` in a ``role``. What is trained on is held out no longer, and so on."""
         every = np.arange(len(speech.utterances))
         marks, by_role = speech.marks(every), {each: getattr(self, each) for each in ROLES}
-        if not by_sound or seconds_of(marks.rows).sum() > _MOST_HOURS * 3600:
+        if not by_sound or seconds_of(marks.rows, _TYPICAL).sum() > _MOST_HOURS * 3600:
             marks = Marks.stored(marks.rows, joined_fingerprints([]))
         for later in ROLES[ROLES.index(role) + 1 :]:
             is_used = np.zeros(len(by_role[later]), bool)

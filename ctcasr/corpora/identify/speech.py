@@ -63,7 +63,8 @@ class Speech:
         self._channel = numbers("channel", 0, "i2")
         self._is_large = len(self._firsts) > MANY
         # Each of these is 0 until it is needed.
-        self._digests, self._suffixes = np.zeros((2, len(self._firsts)), np.int64)
+        self._digests = np.zeros(len(self._firsts), np.int64)
+        self._suffixes = np.zeros(len(self._firsts), np.int16)
         self._clues = np.zeros(len(utterances), np.int64)
 
     def marks(self, places: Places) -> Marks:
@@ -86,7 +87,7 @@ class Speech:
         self._need_digests(recording[np.isin(self._sizes[recording], marks.rows["size"])])
         rows = self._rows(distinct)
         pairs = _pairs(rows, _in_their_files(rows, marks))
-        is_open = np.isin(rows["clue"], marks.rows["clue"]) | ~np.isnan(rows["length"])
+        is_open = np.isin(rows["clue"], marks.rows["clue"]) | ~np.isnan(rows["length"]) | thoroughly
         is_open[pairs[0]] = False
         groups = [own for _, own in _members(recording, np.flatnonzero(is_open))]
         searches = suspects(rows, groups, marks.rows, thoroughly=thoroughly)
@@ -109,7 +110,7 @@ class Speech:
             if hits:
                 numbers, starts = map(np.array, zip(*hits, strict=True))
                 located = marks.rows[numbers]
-                ends = starts + np.nan_to_num(seconds_of(located), posinf=acoustic.EVERY)
+                ends = starts + seconds_of(located, acoustic.EVERY)
                 located["start"], located["end"], located["channel"] = starts, ends, 0
                 yield _Located(search.stretches, numbers, located)
 
@@ -122,6 +123,7 @@ class Speech:
     def _rows(self, places: Places) -> Rows:
         rows, recording = np.zeros(len(places), MARK), self._recording[places]
         rows["size"], rows["digest"] = self._sizes[recording], self._digests[recording]
+        rows["cell"] = self._cells[recording]
         rows["start"], rows["end"] = self._start[places], self._end[places]
         rows["channel"], rows["length"] = self._channel[places], self._lengths[recording]
         self._need_clues(places)
@@ -137,6 +139,17 @@ class Speech:
             suffixes.append(_suffix_digest(suffix))
             clues.append(hash((text.casefold(), stem if self._is_large else "")))
         self._suffixes[self._recording[places]], self._clues[places] = suffixes, clues
+
+    @cached_property
+    def _cells(self) -> NDArray[np.int64]:
+        """Unlike a cell's content, which takes reading the shard, this is known in any corpus."""
+        found, of_shard = np.zeros(len(self._firsts), np.int64), cache(digest_of)
+        if any(column(self.utterances, "cell")):
+            recordings = taken(self.utterances, self._firsts)
+            pairs = zip(column(recordings, "audio"), column(recordings, "cell"), strict=True)
+            for number, (shard, cell) in enumerate(pairs):
+                found[number] = of_shard(shard) ^ (cell[1] << 32 | cell[2]) if cell else 0
+        return found
 
     @cached_property
     def _sizes(self) -> NDArray[np.int64]:
@@ -157,14 +170,12 @@ class Speech:
         return lengths
 
     def _need_digests(self, numbers: Places) -> None:
+        numbers = numbers[self._digests[numbers] == 0]
+        if self._is_large:
+            self._digests[numbers] = self._cells[numbers]
         numbers = np.unique(numbers[self._digests[numbers] == 0])
-        for number, each in zip(
-            numbers, taken(self.utterances, self._firsts[numbers]), strict=True
-        ):
-            if self._is_large and each.cell:  # whose bytes would take reading the whole shard
-                self._digests[number] = digest((digest_of(each.audio), *each.cell))
-            else:
-                self._digests[number] = _of_file(each, digest_of)
+        recordings = taken(self.utterances, self._firsts[numbers])
+        self._digests[numbers] = [_of_file(each, digest_of) for each in recordings]
 
     def _fingerprints_of(self, places: Places, some: Places) -> acoustic.Fingerprints:
         def take(place: int) -> acoustic.Fingerprints:
@@ -194,7 +205,7 @@ class Speech:
 
 @cache
 def _suffix_digest(suffix: str) -> int:
-    return digest(suffix.lower())
+    return digest(suffix.lower()) >> 48
 
 
 def _of_file(utterance: Utterance, measure: Callable[[str], int]) -> int:
@@ -220,13 +231,11 @@ def _members(keys: NDArray[Any], places: Places) -> Iterable[tuple[int, Places]]
 
 
 def _in_their_files(rows: Rows, marks: Marks) -> Iterator[_Located]:
-    numbers = dict(
-        _members(
-            marks.rows["digest"], np.flatnonzero(np.isin(marks.rows["digest"], rows["digest"]))
-        )
-    )
-    for key, own in _members(rows["digest"], np.flatnonzero(np.isin(rows["digest"], [*numbers]))):
-        yield _Located(own, numbers[key], marks.rows[numbers[key]])
+    """By cell as well as by content, since a large corpus's cells are not read."""
+    for ours, theirs in ((rows[key], marks.rows[key]) for key in ("digest", "cell")):
+        numbers = dict(_members(theirs, np.flatnonzero((theirs != 0) & np.isin(theirs, ours))))
+        for key, own in _members(ours, np.flatnonzero(np.isin(ours, [*numbers]))):
+            yield _Located(own, numbers[key], marks.rows[numbers[key]])
 
 
 def _pairs(rows: Rows, located: Iterable[_Located]) -> Places:

@@ -33,7 +33,7 @@ def suspects(
     clues, counts = np.unique(marks["clue"], return_counts=True)
     has_clue = np.isin(marks["clue"], clues[(counts <= _COMMON) & (clues != 0)])
     are_parts = _are_parts(marks)
-    fingerprints = np.ceil(np.nan_to_num(seconds_of(marks), posinf=EVERY) / EVERY)
+    fingerprints = np.ceil(seconds_of(marks, EVERY) / EVERY)
 
     def likely(own: Rows) -> Mask:
         """With the same transcript, or as long and in another format."""

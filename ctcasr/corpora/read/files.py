@@ -72,6 +72,12 @@ def left_out(path: str | Path, error: InputError, utterances: int | None = None)
     return Unusable(str(path), cause.replace(f"{path} ", "it ", 1), utterances)
 
 
+def in_any_case(path: Path) -> Path:
+    """``path``, or the file with its suffix or its whole name in upper case."""
+    names = path.name, path.stem + path.suffix.upper(), path.name.upper()
+    return next(filter(Path.exists, map(path.with_name, names)), path)
+
+
 def is_audio(name: str) -> bool:
     return name.rpartition(".")[2].lower() in SUFFIXES
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import filterfalse, islice
 from pathlib import Path, PurePosixPath
 
-from ctcasr.corpora.listing import changed
-from ctcasr.corpora.read.contents import Contents
+import numpy as np
+
+from ctcasr.corpora.listing import changed, column, joined, taken
+from ctcasr.corpora.read.contents import Contents, Unusable
 from ctcasr.errors import InputError
 
 _SAMPLED = 20
@@ -69,6 +71,30 @@ def absent_recordings(
         contents.lost_share = len(missing) / len(recordings)
     remedy = "Put it there, or name its folder in data.audio_root."
     return {audio: f"the recording {audio} does not exist. {remedy}" for audio in missing}
+
+
+def leave_out_absent(contents: Contents) -> None:
+    """A recording that is missing is one fault, however many utterances were cut from it."""
+    every = joined([*contents.splits.values()])
+    if not any(column(every, "end")):
+        return
+    hashes = np.fromiter(map(hash, column(every, "audio")), np.int64)
+    _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+    cut_up = column(taken(every, firsts[counts > 1]), "audio")
+    if not (missing := {*filterfalse(os.path.isfile, cut_up)}):
+        return
+    absent = absent_recordings({*column(every, "audio")}, None, contents)
+    missing.intersection_update(absent)
+    lost = defaultdict(set)
+    for name, split in contents.splits.items():
+        is_lost = np.fromiter(map(missing.__contains__, column(split, "audio")), bool)
+        for each in taken(split, np.flatnonzero(is_lost)):
+            lost[each.audio].add(each)
+        contents.splits[name] = taken(split, np.flatnonzero(~is_lost))
+    for audio, own in sorted(lost.items()):
+        seconds = sum(each.end - each.start for each in own if each.end)
+        cause = absent[audio].replace(f"the recording {audio}", "it")
+        contents.unusable.append(Unusable(audio, cause, len(own), seconds))
 
 
 def sample_of(contents: Contents) -> set[str]:

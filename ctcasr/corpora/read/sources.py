@@ -19,7 +19,7 @@ from ctcasr.corpora.read.formats.librispeech import is_librispeech, read_librisp
 from ctcasr.corpora.read.formats.manifest import read_manifest
 from ctcasr.corpora.read.formats.recordings import has_transcripts, read_recordings
 from ctcasr.corpora.read.formats.timit import find_timit, read_timit
-from ctcasr.corpora.read.relocation import Relocation, advice, sample_of
+from ctcasr.corpora.read.relocation import Relocation, advice, leave_out_absent, sample_of
 from ctcasr.corpora.read.tables.files import TABLE_SUFFIXES
 from ctcasr.corpora.settings import DataSettings
 from ctcasr.display.progress import Progress, silent
@@ -61,6 +61,7 @@ def read_sources(
         if relocation:
             relocation.apply(contents)
             exclusions.drop_utterances(contents)
+        leave_out_absent(contents)
         contents.notes += exclusions.notes()
         if note := advice(sample_of(contents), contents.root):
             contents.notes.append(note)
@@ -123,8 +124,7 @@ def _read_folder(
     if kind == "common_voice":
         return read_common_voice(folder)
     if kind == "kaldi":
-        named = [*(settings.train or ()), *(settings.dev or ()), *(settings.test or ())]
-        return read_kaldi(folder, skips, named, relocation)
+        return read_kaldi(folder, skips, settings.listed_splits())
     if kind == "timit":
         return read_timit(root, skips)  # Its speakers may lie in any folders.
     if has_transcripts(root, skips):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,15 +12,21 @@ from ctcasr.corpora.identify.speech import Speech
 from ctcasr.corpora.listing import changed, column, joined
 from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.split.division import Division
-from ctcasr.corpora.split_names import UNNAMED, role_of
+from ctcasr.corpora.split_names import UNNAMED, role_in, role_of
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 
 
-def combined(sources: Sequence[Contents], defaults: Sequence[str], progress: Progress) -> Division:
+def combined(
+    sources: Sequence[Contents],
+    defaults: Sequence[str],
+    listed: Collection[str],
+    progress: Progress,
+) -> Division:
     """Training splits are joined. Dev and test splits stay apart, so that their scores compare.
 
-    ``defaults`` has for each source the name of a split that its files do not name.
+    ``defaults`` has for each source the name of a split that its files do not name. The ``listed``
+    names are those to which a setting gives a role.
     """
     first_from: dict[str, int] = {}  # each split's name, and the source that it came from
     parts: list[tuple[int, str, Sequence[Utterance]]] = []
@@ -30,13 +36,12 @@ def combined(sources: Sequence[Contents], defaults: Sequence[str], progress: Pro
         splits = {name: split for name, split in source.splits.items() if split}
         ids = {hash(x) for *_, earlier in parts for x in column(earlier, "id")}
         for name, split in splits.items():
+            has_role = name in listed or role_of(name) or role_in(name)
             if name == UNNAMED:
                 name = default
-            elif len(sources) > 1 and len(splits) == 1 and not role_of(name):
-                notes.append(
-                    f"The split {name!r} is all that {source.root} has, so it is trained on."
-                )
-                name = "train"
+            elif len(sources) > 1 and len(splits) == 1 and not has_role:
+                notes.append(f"The split {name!r} is all of {source.root}, so it is {default!r}.")
+                name = default
             if first_from.get(name, number) != number and role_of(name) != "train":
                 name = f"{name}-{number + 1}"
             first_from.setdefault(name, number)

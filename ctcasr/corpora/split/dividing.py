@@ -38,7 +38,7 @@ def divide(
     If the caller ``only_tests``, a test split is not looked for in the others, which takes time.
     """
     root = Path(as_root(each.root for each in sources))
-    division = combined(sources, defaults, progress)
+    division = combined(sources, defaults, settings.listed_splits(), progress)
     if not division.names:
         raise InputError(" ".join([f"{root} has no utterances.", *division.notes[:3]]))
     give_roles(division, settings, root, {name for each in sources for name in each.spare})
@@ -75,18 +75,22 @@ def divide(
 
 
 def _complete(division: Division, history: History, role: str, settings: DataSettings) -> None:
-    """Give it a "dev" or "test" split, unless it has its own.
-
-    A later source's own does not count if that also trains, so that adding one changes nothing.
-    """
-    if getattr(settings, f"{role}_speakers") and division.named(role):
+    """Give it a "dev" or "test" split if it lacks one: the model's old one, or else a new one."""
+    if not _lacks(division, role, settings):
         return
-    names, fraction = getattr(settings, role), getattr(settings, f"{role}_fraction")
-    training, scoring = ({*np.unique(division.source[division.of(x)])} for x in ("train", role))
-    if not training or (scoring and (names or not scoring <= training - {min(training)})):
-        return
-    is_wanted = role == "dev" or names != []
-    name, is_whole = history.hold_out_again(role) if is_wanted else (None, False)
-    is_enough = name and 4 * len(division.places(name)) >= fraction * len(division.of("train"))
-    if fraction and not (name and is_whole) and not is_enough:
+    fraction = getattr(settings, f"{role}_fraction")
+    is_declined = role == "test" and settings.test == []
+    name, is_whole = (None, False) if is_declined else history.hold_out_again(role)
+    wanted = fraction * len(division.of("train"))
+    is_enough = name and (is_whole or len(division.places(name)) >= wanted / 4)
+    if fraction and not is_enough:
         hold_out(division, role, fraction, history.may_be(role), name)
+
+
+def _lacks(division: Division, role: str, settings: DataSettings) -> bool:
+    """A later source's split does not count if that also trains, so adding one changes nothing."""
+    training, scoring = ({*np.unique(division.source[division.of(x)])} for x in ("train", role))
+    if not training:
+        return False
+    is_set = getattr(settings, role) or getattr(settings, f"{role}_speakers")
+    return not scoring or (not is_set and scoring <= training - {min(training)})

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from ctcasr.corpora.corpus import LEARNT
 from ctcasr.corpora.identify.provenance import ROLES, Provenance
 from ctcasr.corpora.identify.speech import Matches
-from ctcasr.corpora.listing import column
 from ctcasr.corpora.split.division import Division
-from ctcasr.corpora.split.holding_out import some_speakers
+from ctcasr.corpora.split.holding_out import note_shared_speakers
 
 
 class History:
@@ -45,12 +44,9 @@ class History:
     def hold_out_again(self, role: str) -> tuple[str | None, bool]:
         """The name of a split of what had that role before, and whether most of that is here."""
         division, (places, marks) = self._division, self._matches[role]
-        is_trained = np.isin(places, division.of("train"))
-        touching, places, marks = (
-            np.unique(places[is_trained]),
-            places[is_trained],
-            marks[is_trained],
-        )
+        in_training = np.isin(places, division.of("train"))
+        places, marks = places[in_training], marks[in_training]
+        touching = np.unique(places)
         # Of several sources with the same speech, the first counts. Later ones may be drafts.
         first = np.full(marks.max(initial=0) + 1, division.source.max())
         np.minimum.at(first, marks, division.source[places])
@@ -64,10 +60,5 @@ class History:
         division.leave_out(np.setdiff1d(touching, held), name or role)
         if name:
             division.protect(name, ["train"])
-            ours, theirs = (division.utterances(x) for x in (held, division.of("train")))
-            if heard := {*column(ours, "speaker")} & {*column(theirs, "speaker")} - {None}:
-                division.notes.append(
-                    f"Its speakers {some_speakers(heard)} are heard in training too, which "
-                    "flatters its figures."
-                )
+            note_shared_speakers(division, held, division.of("train"))
         return name, 2 * len(np.unique(marks)) > len(getattr(self._past, role))

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from ctcasr.corpora.identify.marks import Places
 from ctcasr.corpora.listing import column
 from ctcasr.corpora.split.division import Division
 from ctcasr.errors import some
@@ -64,6 +65,18 @@ def hold_out(
         f"out as {name!r}: {how}"
     )
     division.protect(name, ["train"], matches)
+    if field == "speaker":
+        train = division.of("train")
+        note_shared_speakers(division, held, train[division.source[train] != sources.min()])
+
+
+def note_shared_speakers(division: Division, held: Places, trained: Places) -> None:
+    ours, theirs = ({*column(division.utterances(x), "speaker")} for x in (held, trained))
+    if shared := ours & theirs - {None}:
+        division.notes.append(
+            f"Its speakers {some_speakers(shared)} are heard in training too, which flatters its "
+            "figures."
+        )
 
 
 def _choose(sizes: Counter[str], wanted: float, largest: float) -> set[str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ctcasr.corpora.identify.provenance import UNTRAINED, Provenance
 from ctcasr.corpora.runs import provenance_of
 from ctcasr.files import migrations
@@ -12,16 +14,22 @@ from ctcasr.training.settings import RunSettings
 _INITIAL = "init-provenance.npz"  # in the run's folder, so that it resumes without that model
 
 
-def past_of(folder: RunFolder, settings: RunSettings, *, resumes: bool) -> Provenance:
+class Past(NamedTuple):
+    provenance: Provenance
+    roles_from_paths: bool = True  # as ``read_corpus`` takes it
+
+
+def past_of(folder: RunFolder, settings: RunSettings, *, resumes: bool) -> Past:
     if not resumes:
-        return provenance_of(model_folder(settings.init), settings.data)
+        return Past(provenance_of(model_folder(settings.init), settings.data))
+    is_old = migrations.predates_provenance(folder.path)
     if (folder.path / _INITIAL).exists():
-        return Provenance.load(folder.path / _INITIAL)
-    if migrations.held_out_roles(folder.path):
-        return provenance_of(folder.model, settings.data)
-    return UNTRAINED
+        return Past(Provenance.load(folder.path / _INITIAL), not is_old)
+    return Past(provenance_of(folder.model, settings.data) if is_old else UNTRAINED, not is_old)
 
 
-def keep_past(folder: RunFolder, past: Provenance) -> None:
-    if past:
-        past.save(folder.path / _INITIAL)
+def keep_past(folder: RunFolder, past: Past) -> None:
+    if past.provenance:
+        past.provenance.save(folder.path / _INITIAL)
+    if not past.roles_from_paths:
+        migrations.mark_as_predating(folder.path)

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.files import Files, Skips, nothing
+from ctcasr.corpora.read.files import Files, Skips, in_any_case, nothing
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.files.text_files import read_lines
@@ -27,12 +27,12 @@ def read_an4(root: Path, skips: Skips = nothing) -> Contents:
 
 
 def _transcriptions(folder: Path) -> dict[str, Path]:
-    paths = {name: folder / "etc" / f"an4_{name}.transcription" for name in ("train", "test")}
+    paths = {x: in_any_case(folder / "etc" / f"an4_{x}.transcription") for x in ("train", "test")}
     return {name: path for name, path in paths.items() if path.is_file()}
 
 
 def _read_split(root: Path, transcription: Path) -> list[Utterance]:
-    fileids = transcription.with_suffix(".fileids")
+    fileids = in_any_case(transcription.with_name(f"{transcription.stem.lower()}.fileids"))
     stems = (root / "wav" / line for _, line in read_lines(fileids))
     folders = {stem.name: stem.parent for stem in stems}
     files = cache(Files)

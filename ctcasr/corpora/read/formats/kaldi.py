@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from ctcasr.corpora.read.contents import Contents, Unusable
-from ctcasr.corpora.read.files import Skips, left_out, subfolders
-from ctcasr.corpora.read.relocation import Relocation, absent_recordings
+from ctcasr.corpora.read.contents import Contents
+from ctcasr.corpora.read.files import Skips, in_any_case, left_out, subfolders
 from ctcasr.corpora.split_names import role_of
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
@@ -35,9 +32,7 @@ def is_kaldi(folder: Path) -> bool:
     return any(map(_is_split, [folder, *subfolders(folder)]))
 
 
-def read_kaldi(
-    root: Path, skips: Skips, named: Collection[str], relocation: Relocation | None
-) -> Contents:
+def read_kaldi(root: Path, skips: Skips, named: Collection[str]) -> Contents:
     """Recipes leave many folders beside the splits. Those are read only if they are ``named``."""
     corpus = Contents("kaldi", root, {})
     folders = [root] if _is_split(root) else list(filter(_is_split, subfolders(root, skips)))
@@ -63,23 +58,7 @@ def read_kaldi(
             corpus.notes.append(f"{len(repeated)} utterances of {name} are in another folder too.")
             corpus.splits[name] = [each for each in own if each not in seen]
         seen.update(own)
-    _leave_out_absent(corpus, skips, relocation)
     return corpus
-
-
-def _leave_out_absent(corpus: Contents, skips: Skips, relocation: Relocation | None) -> None:
-    """A recording that is missing is one fault, however many segments it has."""
-    segments: dict[str, set[Utterance]] = defaultdict(set)
-    for each in (x for split in corpus.splits.values() for x in split):
-        if each.start or each.end is not None:
-            segments[each.audio].add(each)
-    absent = absent_recordings(list(filterfalse(skips, segments)), relocation, corpus)
-    for audio, cause in absent.items():
-        seconds = sum(x.end - x.start for x in segments[audio] if x.end)
-        cause = cause.replace(f"the recording {audio}", "it")
-        corpus.unusable.append(Unusable(audio, cause, len(segments[audio]), seconds))
-    for name, split in corpus.splits.items():
-        corpus.splits[name] = [each for each in split if each.audio not in absent]
 
 
 def _repeats(split: list[Utterance], original: Sequence[Utterance]) -> bool:
@@ -96,7 +75,7 @@ def _repeats(split: list[Utterance], original: Sequence[Utterance]) -> bool:
 
 
 def _is_split(folder: Path) -> bool:
-    return (folder / "wav.scp").is_file()
+    return in_any_case(folder / "wav.scp").is_file()
 
 
 def read_keyed(path: Path) -> dict[str, Entry]:
@@ -112,12 +91,13 @@ def read_keyed(path: Path) -> dict[str, Entry]:
 
 def _read_split(folder: Path) -> list[Utterance]:
     audio = _recordings(folder)
-    texts = read_keyed(folder / "text")
-    speakers = read_keyed(folder / "utt2spk") if (folder / "utt2spk").exists() else {}
-    segments = read_keyed(folder / "segments") if (folder / "segments").exists() else None
+    text_file, utt2spk, cuts = (in_any_case(folder / x) for x in ("text", "utt2spk", "segments"))
+    texts = read_keyed(text_file)
+    speakers = read_keyed(utt2spk) if utt2spk.exists() else {}
+    segments = read_keyed(cuts) if cuts.exists() else None
     listing, listed = ("wav.scp", audio) if segments is None else ("segments", segments)
     if untranscribed := listed.keys() - texts.keys():
-        raise InputError(f"{folder / 'text'} has no line for {min(untranscribed)}, of {listing}.")
+        raise InputError(f"{text_file} has no line for {min(untranscribed)}, of {listing}.")
 
     utterances = []
     for name, text in texts.items():
@@ -133,7 +113,7 @@ def _read_split(folder: Path) -> list[Utterance]:
 
 
 def _recordings(folder: Path) -> dict[str, str]:
-    entries = read_keyed(folder / "wav.scp")
+    entries = read_keyed(in_any_case(folder / "wav.scp"))
     for where, path in entries.values():
         if not path or _NOT_A_FILE.search(path):
             raise _NotFilesError(
