@@ -213,3 +213,10 @@ def test_audio_root(moved, tmp_path):
     )
     with pytest.raises(InputError, match="would both be"):
         listed(tmp_path / "m.csv", audio_root=tmp_path / "new/ana")
+
+
+@pytest.mark.parametrize("name", ["wav.SCP", "WAV.SCP"])
+def test_kaldi_s_list_may_be_in_upper_case(tmp_path, name):
+    kaldi(tmp_path / "train", ["a", "b"])
+    (tmp_path / "train/wav.scp").rename(tmp_path / "train" / name)
+    assert [each.id for each in load_corpus(tmp_path, dev_fraction=0).train] == ["a", "b"]

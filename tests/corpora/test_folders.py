@@ -131,3 +131,10 @@ def test_real_librispeech(load):
     assert len(corpus.split("train-clean-5")) == 1519
     assert all(Path(each.audio).is_file() for each in corpus.split("all"))
     assert corpus.notes == []
+
+
+def test_an4_s_lists_may_be_in_upper_case(tmp_path, load):
+    etc = make_an4(tmp_path) / "etc"
+    (etc / "an4_train.transcription").rename(etc / "an4_train.TRANSCRIPTION")
+    (etc / "an4_train.fileids").rename(etc / "AN4_TRAIN.FILEIDS")
+    assert [each.text for each in load(tmp_path, dev_fraction=0).train] == ["GO ON", "YES"]

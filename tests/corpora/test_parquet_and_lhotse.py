@@ -105,6 +105,7 @@ def test_a_damaged_shard_is_named_and_left_out(copy):
     assert pitches(copy / "hub")["train"] == [400, 800, 1000]
     (told,) = (note for note in load_corpus(copy / "hub").notes if shard.name in note)
     assert (told.count(shard.name), "is left out" in told) == (1, True)
+    assert not load_corpus(copy / "hub", exclude=shard.name).unusable
     with pytest.raises(InputError, match="download it again"):
         load_corpus(shard)
 
