@@ -84,11 +84,12 @@ def state():
         numpys=numpy.random.get_state()[1].tolist(),
         log=(log.level, [*log.handlers], [*logging.root.handlers]),
         hydra=(GlobalHydra.instance().hydra, [*ConfigStore.instance().repo]),
+        job=(hydra.core.utils.JobRuntime().get("name"), hydra.version.getbase()),
         rest=(os.getcwd(), torch.is_grad_enabled(), multiprocessing.active_children()),
     )
 
 ConfigStore.instance().store("bilstm", dict(theirs=1), "encoder")
-with hydra.initialize(version_base=None), torch.no_grad():
+with hydra.initialize(job_name="theirs", version_base="1.2"), torch.no_grad():
     before = state()
     settings = {TINY_SETTINGS} | {{"data.root": {str(small_manifest)!r}, "train.workers": 1}}
     Trainer(settings=settings).fit().recognizer
