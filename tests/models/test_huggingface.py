@@ -79,7 +79,9 @@ def test_tune_makes_a_folder_that_stands_alone(folder, small_manifest, tmp_path)
     tuned = ctcasr("tune", f"model={folder}", data, *lm, f"out={tmp_path}/tuned", "format=json")
     (tmp_path / "lm.arpa").unlink()
     again = ctcasr("evaluate", f"model={tmp_path}/tuned", data, "data.split=dev", "format=json")
-    assert again.json().items() <= tuned.json().items()
+    figures = again.json()
+    del figures["split"], figures["learnt_from"]  # which evaluate alone gives
+    assert figures.items() <= tuned.json().items()
 
 
 def test_a_model_without_an_output_layer_is_refused(folder, tmp_path):
