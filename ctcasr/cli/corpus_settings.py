@@ -57,7 +57,9 @@ class CorpusSettings(ModelSettings):
                 )
         for note in corpus.notes:
             _log.info("%s", note)
-        name = data.split or (_test_split(corpus) if role == "test" else _one_of(corpus, "dev"))
+        name = data.split or (
+            _test_split(corpus, data) if role == "test" else _one_of(corpus, "dev")
+        )
         if learnt := corpus.count_learnt(name):
             _log.warning(
                 "The model was trained on %s of the utterances of %s.", f"{learnt:,}", name
@@ -65,7 +67,11 @@ class CorpusSettings(ModelSettings):
         return corpus, name
 
 
-def _test_split(corpus: Corpus) -> str:
+def _test_split(corpus: Corpus, data: DataSettings) -> str:
+    is_asked_for = data.test_fraction or data.test_speakers
+    if not is_asked_for and _has_scraps_of_old_test(corpus):
+        _log.info("That is little of the model's test split, so all that is new to it is scored.")
+        return UNHEARD
     if corpus.test_names:
         return _one_of(corpus, "test")
     if corpus.unheard is None or len(corpus.unheard) == len(corpus.split("all")):
@@ -85,6 +91,13 @@ def _test_split(corpus: Corpus) -> str:
         f"The model learnt from all the speech of {corpus.root}, so a score would say nothing "
         "about new speech. Give other recordings or, to score these anyway, data.split=all."
     )
+
+
+def _has_scraps_of_old_test(corpus: Corpus) -> bool:
+    """Whether its test split is only what it happens to share with the model's."""
+    size = len(corpus.test)
+    is_little = 0 < 2 * size <= min(len(corpus.past.test), len(corpus.unheard or ()))
+    return is_little and corpus.chosen.issuperset(corpus.test_names)
 
 
 def _one_of(corpus: Corpus, role: str) -> str:

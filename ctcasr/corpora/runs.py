@@ -46,7 +46,11 @@ def as_trained(data: Data, model: Path | None) -> Data:
     if saved is None or not is_same_root(saved.root, data.root):
         return data
     unset = [key for key in _KEPT if getattr(data, key) == getattr(DataSettings(), key)]
-    return replace(data, **{key: getattr(saved, key) for key in unset})
+    taken_over = {x: getattr(saved, x) for x in unset if getattr(saved, x) != getattr(data, x)}
+    if taken_over:
+        told = " ".join(f"data.{key}={value}" for key, value in taken_over.items())
+        _log.info("The corpus is read as the model's run read it, with %s.", told)
+    return replace(data, **taken_over)
 
 
 def provenance_of(model: Path | None, data: DataSettings) -> Provenance:

@@ -35,7 +35,9 @@ class DataSettings(Settings):
     test_fraction: float = setting(
         0.0, "the same for test, when there is no test split", at_least=0, at_most=0.5
     )
-    exclude: list[str] | None = setting(None, "files and folders to leave out, as [GLOB,GLOB]")
+    exclude: list[str] | None = setting(
+        None, "files and folders to leave out, as [GLOB,GLOB]", resumable=True
+    )
     columns: dict[str, str] = setting({}, "a manifest's own names, as data.columns.text=sentence")
     tiers: list[str] | None = setting(
         None, "of ELAN or Praat files, those with the speech, as [a,b]"

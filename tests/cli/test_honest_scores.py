@@ -231,3 +231,21 @@ def test_a_language_model_learns_neither_its_model_s_test_nor_held_out_text(firs
     assert done(*command).json()["left_out"] == 0
     assert done(*command, f"model={week1}/run").json()["left_out"] == 1
     assert done(*command, "held_out=held.txt").json()["perplexity"]["unknown_words"] >= 4
+
+
+def test_new_speech_is_scored_though_one_old_test_recording_lies_among_it(first, demo_corpus):
+    Path("new").mkdir()
+    for number, each in enumerate([first.test[0], *demo_corpus.dev[:3]]):
+        soundfile.write(f"new/{number}.wav", each.read(16000), 16000)
+        Path(f"new/{number}.txt").write_text(each.text)
+    assert scored("model=model", "data.root=new") == {"0", "1", "2", "3"}
+
+
+def test_a_run_goes_on_after_the_file_that_it_excluded_is_deleted(first):
+    Path("rec/broken.eaf").touch()
+    command = "train", "data.root=rec", *QUICK, "out=run"
+    done(*command, "data.exclude=[broken.eaf]")
+    Path("rec/broken.eaf").unlink()
+    assert "as the model's run read" in done("evaluate", "model=run", command[1], status=2).stderr
+    done("evaluate", "model=run", "data.root=rec", "data.exclude=[]")
+    assert "Resuming" in done(*command, "data.exclude=[]", "train.epochs=2").stderr

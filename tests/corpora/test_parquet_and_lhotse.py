@@ -106,6 +106,8 @@ def test_a_damaged_shard_is_named_and_left_out(copy):
     (told,) = (note for note in load_corpus(copy / "hub").notes if shard.name in note)
     assert (told.count(shard.name), "is left out" in told) == (1, True)
     assert not load_corpus(copy / "hub", exclude=shard.name).unusable
+    listed = sorted(shard.parent.iterdir())
+    assert pitches(listed, exclude=shard.name) == pitches(copy / "hub")
     with pytest.raises(InputError, match="download it again"):
         load_corpus(shard)
 

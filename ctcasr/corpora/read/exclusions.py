@@ -80,7 +80,8 @@ def require_matches(patterns: Iterable[object], matched: set[str], where: str) -
     if idle := [str(each) for each in patterns if str(each) not in matched]:
         raise InputError(
             f"data.exclude: {idle[0]!r} matches no file or folder that is read of {where}. Give a "
-            "name or the end of a path, with * for any text, as in 'data.exclude=[old,ana/*.eaf]'."
+            "name or the end of a path, with * for any text, as in 'data.exclude=[old,ana/*.eaf]'. "
+            "If the file is gone, give 'data.exclude=[]'."
         )
 
 

@@ -53,7 +53,10 @@ def read_sources(
     sources, matched = [], set[str]()
     for root in roots:
         exclusions = Exclusions(settings.exclude or (), root)
-        contents = _read_source(root, settings, exclusions.skips, relocation, progress)
+        if root.is_file() and exclusions.skips(root):
+            contents = Contents("excluded", root, {})
+        else:
+            contents = _read_source(root, settings, exclusions.skips, relocation, progress)
         if contents.unusable and not any(contents.splits.values()):
             faults = "\n".join(map(str, contents.unusable[:3]))
             raise InputError(f"Nothing in {root} can be used.\n{faults}")
