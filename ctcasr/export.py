@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
+from ctcasr.corpora.identify.provenance import PROVENANCE
 from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.files import storage
@@ -18,7 +19,7 @@ from ctcasr.models.folder import CARD, DESCRIPTION, GRAPH, LEXICON, PIECES
 from ctcasr.recognition.tuned import STORED_FILES, TUNED, copy_tuned
 from ctcasr.settings import Settings, setting
 
-_PARTS = DESCRIPTION, GRAPH, PIECES, LEXICON, CARD, TUNED, *STORED_FILES.values()
+_PARTS = DESCRIPTION, GRAPH, PIECES, LEXICON, CARD, PROVENANCE, TUNED, *STORED_FILES.values()
 
 
 @dataclass
