@@ -10,6 +10,7 @@ import codecs
 import gzip
 import io
 import json
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ _GZIP = b"\x1f\x8b"
 _BLOCK = 1 << 16  # characters: few enough that what is made of them stays in the processor's cache
 # No text has a NUL in it, so one can mark the line that could not be decoded.
 _AS_NUL = "ctcasr.as_nul"
-codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_AS_NUL, lambda error: ("\0", error.end))
 
 
 def read_text(path: str | Path) -> str:
@@ -58,7 +59,7 @@ def text_blocks(path: str | Path) -> Iterator[tuple[int, str]]:
 
 
 @contextmanager
-def open_bytes(path: str | Path) -> Iterator[Bytes]:
+def open_bytes(path: str | os.PathLike[str]) -> Iterator[Bytes]:
     """The file's bytes, unpacked if they are gzipped, whatever its name."""
     try:
         with Path(path).open("rb") as file:

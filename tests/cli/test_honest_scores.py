@@ -143,8 +143,8 @@ def test_check_blames_only_splits_that_the_corpus_gave(first):
     rows = [f"{each.audio},{each.text},ana" for each in first.split("all")]
     Path("one.csv").write_text("\n".join(["audio,text,speaker", *rows]))
     assert done("check", "data.root=one.csv", *HELD, "format=json").json()["faults"] == []
-    rows = [f"{row},train" for row in rows] + [f"{rows[0]},test"]
-    Path("two.csv").write_text("\n".join(["audio,text,speaker,split", *rows]))
+    rows = [f"{row},train,," for row in rows] + [f"{rows[0]},test,0,1"]
+    Path("two.csv").write_text("\n".join(["audio,text,speaker,split,start,end", *rows]))
     faults = done("check", "data.root=two.csv", "format=json", status=1).json()["faults"]
     assert [each["kind"] for each in faults] == ["shared_utterance", "shared_speaker"]
 

@@ -6,7 +6,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from ctcasr.audio import is_silent
 from ctcasr.corpora.audit.alphabet import misreading
 from ctcasr.corpora.audit.spelling import changes, doubts
 from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.listing import column
+from ctcasr.corpora.listing import column, joined
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError, some
@@ -51,7 +51,9 @@ class _Sound(NamedTuple):
 
 def examine(corpus: Corpus, target: Target, progress: Progress = silent) -> dict[str, Any]:
     """The JSON of ``check``. Every utterance's audio is read."""
+    corpus = _as_given(corpus)
     faults: list[Fault] = []
+    repeated: set[Utterance] = set()
     seconds: dict[Utterance, float] = {}
     first_with: dict[bytes, Utterance] = {}
     alphabet: Counter[str] = Counter()
@@ -69,6 +71,7 @@ def examine(corpus: Corpus, target: Target, progress: Progress = silent) -> dict
                 found["silent"] = f"{utterance.audio} is silent."
             elif first is not utterance:
                 found["duplicate"] = f"It has the same audio as {first.id}. Keep one of them."
+                repeated |= {first, utterance}
             if needed > frames:
                 found["too_few_frames"] = (
                     f"Its transcript needs {needed} frames, and its {sound.seconds:.2f} s give "
@@ -88,8 +91,16 @@ def examine(corpus: Corpus, target: Target, progress: Progress = silent) -> dict
         "alphabet": dict(alphabet.most_common()),
         "normalization": changes(texts, target.normalizer),
         "warnings": [*(doubts(letters) if spelt else ()), *unlearnt],
-        "faults": [fault._asdict() for fault in (*faults, *_corpus_faults(corpus))],
+        "faults": [fault._asdict() for fault in (*faults, *_corpus_faults(corpus, repeated))],
     }
+
+
+def _as_given(corpus: Corpus) -> Corpus:
+    """With the speech that its own splits share put back, and no other leaks."""
+    leaks, splits = [x for x in corpus.leaks if x.scored not in corpus.chosen], dict(corpus.splits)
+    for leak in leaks:
+        splits[leak.split] = joined([splits.get(leak.split, []), leak.utterances])
+    return replace(corpus, splits=splits, leaks=leaks)
 
 
 def _read_all(
@@ -146,14 +157,14 @@ def _statistics(split: Sequence[Utterance], seconds: dict[Utterance, float]) -> 
     }
 
 
-def _corpus_faults(corpus: Corpus) -> Iterator[Fault]:
-    """Splits that were held out here are as good as they can be, and so have no faults."""
+def _corpus_faults(corpus: Corpus, repeated: set[Utterance]) -> Iterator[Fault]:
+    """Not those of splits that were held out here, nor of what is ``repeated`` exactly."""
     for file in corpus.unusable:
         yield Fault("unusable_file", file.file, str(file).replace(file.file, "It", 1))
     for leak in corpus.leaks:
-        if leak.scored not in corpus.chosen:
-            message = f"Its speech is in {leak.scored!r} too, so it is left out of {leak.split!r}."
-            yield from (Fault("shared_utterance", each.id, message) for each in leak.utterances)
+        message = f"Its speech is in {leak.scored!r} too, so it is left out of {leak.split!r}."
+        shared = (each for each in leak.utterances if each not in repeated)
+        yield from (Fault("shared_utterance", each.id, message) for each in shared)
     roles = {"training": corpus.train_names, "dev": corpus.dev_names, "test": corpus.test_names}
     roles_of: dict[str, dict[str, None]] = defaultdict(dict)
     for role, names in roles.items():

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Provenance:
         return Provenance(**by_role)
 
     def save(self, path: Path) -> None:
-        arrays = {"format_version": np.array(FORMAT_VERSION)}
+        arrays: dict[str, Any] = {"format_version": np.array(FORMAT_VERSION)}
         for role in ROLES:
             marks = getattr(self, role)
             arrays |= {role: marks.rows.copy(), f"{role}_fingerprints": marks.every_fingerprint()}

@@ -6,7 +6,7 @@ import os
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 
 MANY = 10_000  # recordings, above which their headers are not read
 _WINDOW = 30.0  # seconds of a recording that are searched at once
+_SET_ON_IMPORT = "KMP_DUPLICATE_LIB_OK"  # by threadpoolctl; child processes would inherit it
 
 
 class Matches(NamedTuple):
@@ -194,13 +195,20 @@ class Speech:
     def _each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         if not items:
             return
-        from threadpoolctl import threadpool_limits
-
-        # BLAS's own threads would spin beside these.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(available_cores()) as pool:
+        with _one_blas_thread(), ThreadPoolExecutor(available_cores()) as pool:
             for done, result in enumerate(pool.map(work, items), 1):
                 self._progress("Comparing recordings", done, len(items))
                 yield result
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """Its own threads would spin beside ours."""
+    was_set = _SET_ON_IMPORT in os.environ
+    from threadpoolctl import threadpool_limits
+
+    if not was_set:
+        os.environ.pop(_SET_ON_IMPORT, None)
+    return threadpool_limits(1, "blas")
 
 
 @cache

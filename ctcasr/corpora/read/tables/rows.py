@@ -105,7 +105,7 @@ class Rows:
         for name in dict.fromkeys(names):
             own = [each == name for each in names]
             self._splits[name].extend(
-                *([list(compress(x, own)) for x in part] for part in (fields, numbers))
+                [list(compress(x, own)) for x in fields], [list(compress(x, own)) for x in numbers]
             )
 
     def _texts(self, cells: Mapping[str, Column]) -> Column:
