@@ -65,7 +65,8 @@ def test_text_stays_text_in_subtitles(tmp_path):
     av = pytest.importorskip("av")
     (tmp_path / "a.srt").write_text(written("srt", awkward), encoding="utf-8")
     with av.open(tmp_path / "a.srt") as container:  # FFmpeg turns the tags that it knows into ASS's
-        [shown] = [x.ass.decode() for packet in container.demux() for x in packet.decode()]
+        [subtitle] = [x for packet in container.demux() for x in packet.decode()]
+    shown = getattr(subtitle, "rects", [subtitle])[0].ass.decode()  # PyAV 14 gives a set of one
     assert all(word in shown.replace("\u2060", "") for word in ("<i>", "</b>", "-->", "an8"))
 
 
