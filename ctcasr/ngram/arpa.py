@@ -38,10 +38,12 @@ def read_arpa(text: TextIO, name: str) -> Packed:
         words, unigrams, missing = _number_words(reader)
         while reader.order < len(counts):
             _read_section(reader, headings, counts)
+        while text.read(_BLOCK):  # gzip checks its data only at the end
+            pass
     except LineError as error:
         raise InputError(f"{name}, line {reader.line}: {error}") from None
-    while text.read(_BLOCK):  # gzip checks its data only at the end
-        pass
+    except UnicodeDecodeError:  # Only UTF-8's faults can be escaped.
+        raise InputError(f"{name} is damaged, or is not UTF-8 text. Save it as UTF-8.") from None
 
     if reader.positives:
         warnings.warn(
