@@ -5,19 +5,21 @@ from commands import ctcasr
 
 
 def test_every_planted_fault_is_found_and_no_other(tmp_path, tiny_run):
-    noise = np.random.default_rng(0).integers(-9000, 9000, (4, 16000), dtype=np.int16)
+    noise = np.random.default_rng(0).integers(-9000, 9000, (5, 16000), dtype=np.int16)
     sounds = {
         "good.wav": noise[0],
         "copy.flac": noise[0],
         "quiet.wav": noise[1] // 1000,
         "mute.wav": noise[2],
         "brief.wav": noise[3, :1600],
+        "later.wav": noise[4],
     }
     for name, samples in sounds.items():
         soundfile.write(tmp_path / name, samples, 16000)
     (tmp_path / "manifest.csv").write_text(
-        "audio,text,speaker,split\ngood.wav,aña,ana,train\ncopy.flac,a,ana,test\n"
-        "quiet.wav,a,ben,train\nmute.wav,?,ben,train\nbrief.wav,aaa,cy,dev\ngone.wav,a,cy,dev\n",
+        "audio,text,speaker,split\ngood.wav,aña,ana,train\ncopy.flac,a,ana,train\n"
+        "quiet.wav,a,ben,train\nmute.wav,?,ben,train\nbrief.wav,aaa,cy,dev\ngone.wav,a,cy,dev\n"
+        "later.wav,a,ana,test\n",
         encoding="utf-8",
     )
     finished = ctcasr("check", f"data.root={tmp_path}", "format=json")
@@ -32,8 +34,8 @@ def test_every_planted_fault_is_found_and_no_other(tmp_path, tiny_run):
         "shared_speaker": "ana",
     }
     assert len(report["faults"]) == 6
-    assert report["alphabet"] == {"a": 8, "ñ": 1}
-    assert report["splits"]["train"]["hours"] == pytest.approx(3 / 3600)
+    assert report["alphabet"] == {"a": 9, "ñ": 1}
+    assert report["splits"]["train"]["hours"] == pytest.approx(4 / 3600)
     assert report["splits"]["train"]["speakers"] == 2
     shown = ctcasr("check", f"data.root={tmp_path}", f"model={tiny_run}").stdout
     assert "unknown_units: good: The model has no unit for: ñ" in shown

@@ -1,7 +1,6 @@
 import base64
 import io
 import re
-import shutil
 
 import jiwer
 import pytest
@@ -34,11 +33,11 @@ def test_unreadable_audio_counts_as_deleted(demo_run, demo_corpus, tmp_path):
     assert f"{spoken[1].id}.wav does not exist" in finished.stderr
 
 
-def test_without_a_test_split_all_is_scored_with_a_warning(tiny_run, small_manifest, tmp_path):
-    manifest = shutil.copytree(small_manifest.parent, tmp_path / "c") / "manifest.csv"
-    manifest.write_text(manifest.read_text().replace(",split", ",note"))
+def test_without_a_test_split_all_is_scored_with_a_warning(tiny_run, demo_corpus, tmp_path):
+    manifest = write_manifest(tmp_path, {"test": demo_corpus.test[10:15]})  # new to the model
+    manifest.write_text(re.sub(r",\w+$", "", manifest.read_text(), flags=re.MULTILINE))
     finished = ctcasr("evaluate", f"model={tiny_run}", f"data.root={manifest}", "format=json")
-    assert finished.json()["utterances"] == 32
+    assert finished.json()["utterances"] == 5
     assert "has no test split" in finished.stderr
 
 

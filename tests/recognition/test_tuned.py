@@ -13,6 +13,7 @@ from commands import ctcasr
 from safetensors.numpy import load_file, save_file
 
 from ctcasr import InputError, NgramModel
+from ctcasr.corpora.identify.provenance import Provenance
 from ctcasr.evaluation.tuning import Destination
 from ctcasr.models import load_model
 from ctcasr.recognition import load_decoder
@@ -80,8 +81,8 @@ def test_weights_that_change_during_tuning_do_not_get_its_decoder(folder, tmp_pa
     own, copy = Destination(model, None), Destination(model, str(tmp_path / "copy"))
     train_on(folder)
     with pytest.raises(InputError, match="changed while it was being tuned"):
-        own.save({"blank_penalty": 2})
-    copy.save({"blank_penalty": 2})
+        own.save({"blank_penalty": 2}, Provenance())
+    copy.save({"blank_penalty": 2}, Provenance())
     assert load_tuned(tmp_path / "copy") == {"blank_penalty": 2}
 
 
@@ -125,7 +126,7 @@ def test_a_disk_that_fills_at_any_write_leaves_things_as_they_were(
     for room in count():  # noqa: B007
         writes, destination = count(), Destination(model, out and str(tmp_path / out))
         try:
-            destination.save(options)
+            destination.save(options, Provenance())
             break
         except InputError as error:
             messages.append(str(error))
