@@ -50,6 +50,6 @@ files = sorted(Path(sys.argv[1]).glob("*.wav"))
 spoken = [Utterance(f.stem, f, f.with_suffix(".txt").read_text(encoding="utf-8")) for f in files]
 data = {"train": [x for i, x in enumerate(spoken) if i % 10], "dev": spoken[::10]}
 settings = {"encoder": "tdnn", "train.epochs": 30, "train.batch_seconds": 15, "out": sys.argv[2]}
-hooks = {"criterion": with_entropy_bonus, "transform": add_noise, "callbacks": [stop_early]}
-run = Trainer(settings=settings, data=data, **hooks).fit()
+own = {"criterion": with_entropy_bonus, "transform": add_noise, "callbacks": [stop_early]}
+run = Trainer(settings=settings, data=data, **own).fit()
 print(f"Stopped after {len(run.history)} epochs.", run.recognizer.evaluate(data["dev"]))

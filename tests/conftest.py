@@ -4,6 +4,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 from commands import TINY, ctcasr, write_manifest
 
@@ -118,6 +119,21 @@ def small_manifest(tmp_path_factory, demo_corpus):
         "test": demo_corpus.split("test")[:4],
     }
     return write_manifest(tmp_path_factory.mktemp("small"), splits)
+
+
+@pytest.fixture(scope="session")
+def tones_manifest(tmp_path_factory):
+    """A language whose three letters are tones, which the smallest model learns in seconds."""
+    folder, rng = tmp_path_factory.mktemp("tones"), np.random.default_rng(0)
+    hertz, rows = {"a": 300, "b": 1200, "c": 3500}, ["audio,text,split"]
+    for number in range(64):
+        text = "".join(rng.choice([*hertz], rng.integers(2, 5)))
+        tones = [np.sin(np.arange(1280) * 2 * np.pi * hertz[x] / 16000) for x in text]
+        sound = np.concatenate([np.pad(each * np.hanning(1280), 480) for each in tones])
+        soundfile.write(folder / f"{number}.wav", sound / 2 + rng.normal(0, 0.003, len(sound)), 16000)
+        rows.append(f"{number}.wav,{text},{'train' if number < 48 else 'dev' if number < 56 else 'test'}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    return folder / "manifest.csv"
 
 
 @pytest.fixture(scope="session")

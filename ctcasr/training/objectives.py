@@ -38,7 +38,7 @@ def choose_objectives(
         boundary = network.vocabulary.boundary_unit if network.units in ("chars", "ipa") else None
         ctc = WildcardCtc(settings, boundary)
     if share := settings.intermediate_ctc:
-        rule = "0, or given with encoder=conformer"
+        rule = "0, or given with an encoder that offers a middle layer, such as the Conformer"
         require(network.has_intermediate, "train.intermediate_ctc", rule)
         ctc = IntermediateCtc(ctc)
         weights |= {"ctc": 1 - share, "intermediate_ctc": share}

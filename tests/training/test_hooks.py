@@ -1,14 +1,19 @@
 """Hooks: when they are called, what they may do, and those that are built in."""
 
+import json
+import runpy
+import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from commands import TINY
 from hooks import AtStep, on
 
-from ctcasr import Hook
+from ctcasr import Hook, Recognizer
 from ctcasr.training.run.checkpoints import load_checkpoint
 from ctcasr.training.run.reporting import Forecast
 from ctcasr.training.self_training.pseudo_labels import PseudoLabelling
@@ -125,3 +130,33 @@ def test_the_forecast_allows_for_the_epochs_with_pseudo_labels(forecasts):
     labelling.seconds, labelling._share = 480, 0.25
     seconds = [10, 10, 10, 35, 10, 35, 10, 35, 10, 10]
     assert forecasts(seconds, labelling.costs(10)) == ["29 minutes in all, and ends in 29 minutes."]
+
+
+def run_example(name, monkeypatch, *settings):
+    example = Path(__file__).parents[2] / "examples" / name
+    assert len(example.read_text().splitlines()) < 40
+    assert "ctcasr." not in example.read_text()  # It uses public names alone.
+    monkeypatch.setattr(sys, "argv", [example, *settings])
+    return runpy.run_path(str(example))["run"]
+
+
+def test_the_example_hook_ends_a_run_that_learns_nothing(small_manifest, tmp_path, monkeypatch):
+    still = "train.learning_rate=1e-12", "train.epochs=9", "train.batch_seconds=60"
+    places = f"data.root={small_manifest}", f"out={tmp_path}"
+    run_example("hook.py", monkeypatch, *TINY, *still, *places)
+    rows = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
+    assert [row["gradient_norm"] > 1 for row in rows] == [True] * 3  # It is not yet clipped.
+
+
+@pytest.mark.filterwarnings("ignore:This is a demo model")
+def test_the_example_loss_term_makes_a_model_less_sure_and_still_right(
+    demo_run, corpus, small_manifest, tmp_path, monkeypatch
+):
+    places = f"init={demo_run}", f"data.root={small_manifest}", f"out={tmp_path}"
+    run = run_example(
+        "loss_term.py", monkeypatch, *places, "train.epochs=3", "train.batch_seconds=8"
+    )
+    audio = corpus["test"][0].audio
+    before, after = (x.log_probs(audio).mean() for x in (Recognizer.load(demo_run), run.recognizer))
+    assert after > before + 1
+    assert run.results["test"]["cer"] < 15
