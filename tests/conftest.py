@@ -123,15 +123,26 @@ def small_manifest(tmp_path_factory, demo_corpus):
 
 @pytest.fixture(scope="session")
 def tones_manifest(tmp_path_factory):
-    """A language whose three letters are tones, which the smallest model learns in seconds."""
+    """A language whose three letters are tones, which the smallest model learns in seconds.
+
+    Each begins with a frame of wav2vec2's, so that even untrained convolutions tell them apart.
+    """
     folder, rng = tmp_path_factory.mktemp("tones"), np.random.default_rng(0)
     hertz, rows = {"a": 300, "b": 1200, "c": 3500}, ["audio,text,split"]
+
+    def tone(hertz, samples):
+        return np.sin(np.arange(samples) * 2 * np.pi * hertz / 16000) * np.hanning(samples)
+
     for number in range(64):
         text = "".join(rng.choice([*hertz], rng.integers(2, 5)))
-        tones = [np.sin(np.arange(1280) * 2 * np.pi * hertz[x] / 16000) for x in text]
-        sound = np.concatenate([np.pad(each * np.hanning(1280), 480) for each in tones])
-        soundfile.write(folder / f"{number}.wav", sound / 2 + rng.normal(0, 0.003, len(sound)), 16000)
-        rows.append(f"{number}.wav,{text},{'train' if number < 48 else 'dev' if number < 56 else 'test'}")
+        tones = [tone(hertz[x], 320 * rng.integers(3, 7)) for x in text]
+        sound = np.concatenate([np.pad(each, 320 * rng.integers(1, 4)) for each in tones])
+        soundfile.write(
+            folder / f"{number}.wav", sound / 2 + rng.normal(0, 0.003, len(sound)), 16000
+        )
+        rows.append(
+            f"{number}.wav,{text},{'train' if number < 48 else 'dev' if number < 56 else 'test'}"
+        )
     (folder / "manifest.csv").write_text("\n".join(rows))
     return folder / "manifest.csv"
 

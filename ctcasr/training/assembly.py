@@ -158,8 +158,7 @@ class Assembly:
             1 if state else train.max_unused,
         )
         labels = {*examples.labels, *(initial.network.config.tokens[:-1] if keeps else ())}
-        labels |= tokenizer.certain_units
-        labels = {*state.labels} if state and state.labels else labels
+        labels = ({*state.labels} or labels) if state else tokenizer.with_space(labels)
         network = with_units(initial, tokenizer, sorted(labels), corpus.synthetic)
         order = state.freeze_order if state else order_of_use(network) if train.freeze else []
         freeze(network.to(group.device), train.freeze, order)

@@ -27,6 +27,13 @@ TINY = (
 
 TINY_SETTINGS = dict(each.split("=") for each in TINY)
 
+# With these a tiny model learns ``tones_manifest``, whose letters augmentation would wipe out.
+FOR_TONES = (
+    *(f"augment.{name}=0" for name in ("tempo", "silence", "band_limit")),
+    *("augment.frequency_masks=0", "augment.time_masks_per_second=0"),
+    *("train.batch_seconds=2", "train.learning_rate=0.02", "train.weight_decay=0"),
+)
+
 
 def weights(run):
     return (run / "model" / "model.safetensors").read_bytes()

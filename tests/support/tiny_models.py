@@ -19,7 +19,7 @@ def save_tiny(path, kind="wav2vec2", *, outputs=True, tokens=TOKENS, spelling=No
     extractor = transformers.Wav2Vec2FeatureExtractor()
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(
-        kind, num_hidden_layers=2, conv_dim=[8] * 7, **_SIZES, **options
+        kind, num_hidden_layers=2, **_SIZES, **{"conv_dim": [8] * 7} | options
     )
     if not outputs:
         extractor.save_pretrained(path)

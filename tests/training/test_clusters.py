@@ -19,6 +19,7 @@ from commands import TINY, ctcasr
 from hooks import on
 
 from ctcasr import InputError, devices
+from ctcasr.training import distributed
 from ctcasr.training.distributed import ProcessGroup
 
 
@@ -63,7 +64,10 @@ def test_several_processes_never_pick_mps(gpus, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert devices.choose_device("auto").type == "mps"
-    assert devices.choose_device("auto", gpu=0, may_be_mps=False).type == "cpu"
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setattr(distributed, "distributed", mock.Mock())
+    monkeypatch.setattr(distributed, "_control_group", mock.Mock())
+    assert ProcessGroup.join("auto").device.type == "cpu"
 
 
 def test_float32_has_no_tf32_and_adamw_gets_gradients_like_its_weights(fit):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from commands import ctcasr
+from commands import FOR_TONES, ctcasr
 from safetensors.torch import load_file
 from tiny_models import save_tiny
 
@@ -85,15 +85,17 @@ def test_a_pretrained_model_begins_as_transformers_runs_it(train, tmp_path, kind
     np.testing.assert_allclose(ours.log_probs(WAVEFORM, 16000), expected, atol=1e-4)
 
 
-def test_a_self_supervised_model_learns_and_resumes_without_its_source(train, tmp_path):
-    source = save_tiny(tmp_path / "source", outputs=False)
-    settings = "+recipe=finetune", f"init={source}", "train.learning_rate=0.01"
-    assert "Epoch 2/2" in train(*settings, "train.steps=5", "encoder.dropout=0.05").stderr
+@pytest.mark.slow
+def test_a_self_supervised_model_learns_and_resumes_without_its_source(
+    train, tones_manifest, tmp_path
+):
+    source = save_tiny(tmp_path / "source", outputs=False, conv_dim=[32] * 7)
+    settings = "+recipe=finetune", f"init={source}", "encoder.dropout=0", *FOR_TONES
+    settings += ("train.learning_rate=0.01",)
+    train(*settings, "train.steps=100", data=tones_manifest)
     shutil.rmtree(source)
-    assert "Resuming after 2" in train(*settings, "train.steps=8", "encoder.dropout=0.05").stderr
-    epochs = map(json.loads, (tmp_path / "run" / "metrics.jsonl").read_text().splitlines())
-    first, _, last = (epoch["dev_loss"] for epoch in epochs)
-    assert last < first
+    assert "Resuming after" in train(*settings, "train.steps=140", data=tones_manifest).stderr
+    assert json.loads((tmp_path / "run" / "results.json").read_bytes())["test"]["cer"] < 20
 
 
 def install(folder, name, module, target):

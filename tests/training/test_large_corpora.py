@@ -107,7 +107,7 @@ def test_a_run_on_shards_resumes_exactly_within_an_epoch(fit, sharded, tmp_path)
     assert len({(tmp_path / x / "validations.jsonl").read_text() for x in ("cut", "whole")}) == 1
 
 
-def test_the_best_weights_may_be_from_within_an_epoch(fit, caplog):
+def test_the_best_weights_may_be_from_within_an_epoch(fit, corpus, caplog):
     def spoil(loop):
         loop.average.output.bias.data[0] += 50 * (loop.state.steps > 4)
 
@@ -119,6 +119,7 @@ def test_the_best_weights_may_be_from_within_an_epoch(fit, caplog):
     assert f"Step 2: dev loss {rows[0]['dev_loss']:.3f}" in caplog.text
     assert f"Kept the weights of step {best['step']}" in caplog.text
     assert run.results["dev"]["cer"] == best["dev_cer"] != run.history[0]["dev_cer"]
+    assert run.recognizer.evaluate(corpus["dev"]).cer == best["dev_cer"]
 
 
 @pytest.fixture

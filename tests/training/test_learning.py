@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from commands import ctcasr
+from commands import FOR_TONES, ctcasr
+from tiny_models import save_encoder
 
 pytestmark = pytest.mark.slow
 
@@ -13,6 +14,40 @@ def test_the_demo_learns_unseen_sentences(demo_run):
     assert results["test"]["wer"] < 15
     assert results["test"]["demo"]
     assert ctcasr("evaluate", f"model={demo_run}", "format=json").json() == results["test"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "train.optimizer=adamw train.consistency=0.2 train.prior_scale=0.1 encoder.cells=16",
+        "encoder=conformer encoder.width=16 encoder.layers=2 train.intermediate_ctc=0.3",
+        "encoder=graves encoder.cells=16 train.optimizer=sgd train.learning_rate=0.3",
+    ],
+)
+def test_each_encoder_and_optimiser_learns_a_list_of_single_words(
+    settings, tones_manifest, tmp_path
+):
+    """No transcript has a space, and yet the letters of a word must come out as one word."""
+    small = (
+        "train.epochs=6",
+        "encoder.layers=1",
+    )
+    ctcasr(
+        "train",
+        f"data.root={tones_manifest}",
+        f"out={tmp_path}",
+        *FOR_TONES,
+        *small,
+        *settings.split(),
+    )
+    assert json.loads((tmp_path / "results.json").read_bytes())["test"]["cer"] < 20
+
+
+def test_a_bilstm_learns_over_a_frozen_encoder(tones_manifest, tmp_path):
+    save_encoder(tmp_path / "whisper", "whisper")
+    places = f"init={tmp_path}/whisper", f"data.root={tones_manifest}", f"out={tmp_path}/run"
+    ctcasr("train", "+recipe=frozen", *places, *FOR_TONES, "train.steps=60")
+    assert json.loads((tmp_path / "run" / "results.json").read_bytes())["test"]["cer"] < 20
 
 
 def test_the_kept_weights_are_the_best_on_dev(demo_run):

@@ -22,6 +22,7 @@ from torch import nn
 from ctcasr import Hook, InputError, Recognizer, Trainer, Utterance, load_corpus, register_encoder
 from ctcasr.models import encoders
 from ctcasr.training.run.config import identify
+from ctcasr.training.state import TrainingState
 
 
 def test_it_gives_the_commands_weights_and_what_the_folder_holds(
@@ -217,8 +218,15 @@ def test_the_best_epoch_on_dev_is_kept_and_not_the_last(fit):
         {"train.epochs": 3, "train.average": 0}, hooks=[on(after_step=script, after_epoch=note)]
     )
     assert [row["dev_cer"] < 100 for row in run.history] == [False, True, False]
+    assert run.results["dev"]["cer"] == run.history[1]["dev_cer"]
     kept = run.recognizer.module.network.output.bias
     assert [kept.equal(each) for each in seen] == [False, True, False]
+
+
+def test_a_model_that_has_begun_to_spell_beats_a_mute_one():
+    mute = {"dev_wer": 100, "dev_cer": 100, "dev_loss": 3}
+    spelling = {"dev_wer": 120, "dev_cer": 70, "dev_loss": 4}
+    assert TrainingState(*[None] * 6, history=[mute, spelling]).best is spelling
 
 
 @pytest.mark.slow

@@ -28,7 +28,9 @@ def step_with():
     first = with_units(initial_model(run), Tokenizer("chars", Normalizer()), ["a", "b"], False)
 
     def step_with(*own, **changes):
-        settings = replace(run.train, precision="float32", optimizer="sgd", clip=1e9, **changes)
+        settings = replace(
+            run.train, precision="float32", optimizer="sgd", **{"clip": 1e9} | changes
+        )
         objectives, weights = choose_objectives(network := copy.deepcopy(first), settings, None)
         group = ProcessGroup(torch.device("cpu"))
         return TrainingStep(network, [*objectives, *own], weights, settings, group)
@@ -112,10 +114,10 @@ def test_bands_of_rows_move_as_matrices_of_their_own_would():
 
 @pytest.mark.parametrize("accumulate", [1, 2, 5])
 def test_a_step_follows_the_gradient_of_the_ctc_loss_for_each_label(step_with, accumulate):
-    step = step_with(accumulate=accumulate, learning_rate=0.1, weight_decay=0)
+    step = step_with(accumulate=accumulate, learning_rate=0.1)
     before, bias = step.network.output.bias.detach().clone(), step.network.output.bias
     assert_minimises(step, 0.75, [0], lambda outputs, y: torchs_ctc(outputs[0].log_probs, y))
-    torch.testing.assert_close(bias, before - 0.05 * bias.grad)  # halfway through the decay
+    torch.testing.assert_close(bias, before - 0.05 * bias.grad)  # Biases have no weight decay.
 
 
 @pytest.mark.parametrize(("progress", "weight"), [(0.025, 0.25), (0.3, 0.5)])
@@ -147,6 +149,21 @@ def test_intermediate_ctc_takes_its_share_and_priors_apply_to_both_layers(step_w
         return 0.7 * losses[0] + 0.3 * losses[1]
 
     assert [*assert_minimises(step, 0.3, [0], loss_of)] == ["ctc", "intermediate_ctc"]
+
+
+def test_the_gradient_is_clipped(step_with):
+    step = step_with(clip=0.01)
+    step(batch(0), 0.3)
+    gradient = torch.cat([weight.grad.flatten() for weight in step.network.parameters()])
+    assert gradient.norm().item() == pytest.approx(0.01, rel=1e-3)
+
+
+def test_each_step_and_pass_has_its_own_randomness_for_dropout_and_it_repeats(step_with):
+    drawn = []
+    step = step_with(lambda *_: drawn.append(torch.rand(()).item()) or {}, accumulate=2)
+    for seed in (10, 20, 10):
+        step(replace(batch(0), seed=seed), 0.3)
+    assert (len({*drawn}), drawn[:2]) == (4, drawn[4:])
 
 
 def test_an_objective_of_ones_own_is_added(step_with):

@@ -10,6 +10,7 @@ from itertools import repeat
 
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.corpora.listing import column
+from ctcasr.decoding.vocabulary import is_unspaced
 from ctcasr.errors import InputError
 from ctcasr.models.network import Pretrained
 from ctcasr.text import Normalizer, frames_to_spell, split_units
@@ -41,10 +42,10 @@ class Tokenizer:
         """As ``unit_kind`` will say of the model."""
         return "parts" if self.in_parts else self.units
 
-    @property
-    def certain_units(self) -> set[str]:
-        """Without a space, each unit would be a word, as after training on single words."""
-        return {" "} if self.kind in ("parts", "ipa") else set()
+    def with_space(self, labels: set[str]) -> set[str]:
+        """Without it each letter would be a word, after training on a list of single words."""
+        is_spaced = self.units == "chars" and not any(is_unspaced(x[0]) for x in labels)
+        return labels | {" "} if is_spaced or self.in_parts else labels
 
     def __call__(self, utterance: Utterance) -> list[str]:
         if self.pieces:
