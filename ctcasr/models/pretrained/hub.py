@@ -68,7 +68,8 @@ def load_part(auto_class: str, source: HubName, **options: Any) -> Any:
     """A model's network, tokenizer or the like. Code that comes with it is never run."""
     options |= {"revision": source.revision} if source.revision else {}
     if auto_class.startswith("AutoModel"):
-        options["attn_implementation"] = None  # and not a kernel that its config names
+        # Not a kernel that its config names, which transformers 4 takes from either key.
+        options |= {"attn_implementation": None, "_attn_implementation": None}
     part = getattr(transformers, auto_class)
     return part.from_pretrained(source.name, trust_remote_code=False, **options)
 
