@@ -65,6 +65,7 @@ def save_encoder(path, kind):
         extractor = transformers.SeamlessM4TFeatureExtractor()
     elif kind == "parakeet_encoder":
         pytest.importorskip("librosa")
+        pytest.importorskip("torch", minversion="2.5")
         extractor = transformers.ParakeetFeatureExtractor()
         sizes |= {"num_key_value_heads": 2, "subsampling_conv_channels": 4}
     else:

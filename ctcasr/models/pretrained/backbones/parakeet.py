@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from ctcasr.errors import InputError
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.backbones.backbone import Backbone, inside
 
@@ -19,6 +21,8 @@ class ParakeetBackbone(Backbone):
     frame_offset = 0.0
 
     def __init__(self, model: Any, extractor: Mapping[str, Any]) -> None:
+        if torch.__version__ < "2.5":  # whose attention gives NaN for a frame of padding
+            raise InputError("Parakeet's encoder needs torch 2.5: pip install --upgrade torch")
         super().__init__(model, extractor)
         self._extractor = hub.extractor_from("ParakeetFeatureExtractor", extractor)
         self.subsampling, self._scale = model.subsampling, model.input_scale
