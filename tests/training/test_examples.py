@@ -26,7 +26,7 @@ def test_each_fault_is_named_and_counted(small_manifest, tmp_path):
     soundfile.write(corpus / "cut.wav", np.sin(np.arange(32000) ** 2.0), 16000, format="FLAC")
     (corpus / "cut.wav").write_bytes((corpus / "cut.wav").read_bytes()[:20000])
     faults = {
-        "cut": ("a", "is corrupt"),  # its header is whole, so this shows only once it is decoded
+        "cut": ("a", "cut short"),  # its header is whole, so this shows only once it is decoded
         "missing": ("a", "does not exist"),
         "empty": ("a", "is empty"),
         "corrupt": ("a", "is corrupt"),
@@ -37,7 +37,9 @@ def test_each_fault_is_named_and_counted(small_manifest, tmp_path):
     with (corpus / "manifest.csv").open("a") as stream:
         stream.writelines(f"{name}.wav,{text},train\n" for name, (text, _) in faults.items())
 
-    finished = ctcasr("train", f"data.root={corpus}", f"out={tmp_path}/run", *TINY)
+    finished = ctcasr(
+        "train", f"data.root={corpus}", f"out={tmp_path}/run", *TINY, "train.max_unused=1"
+    )
     assert finished.status == 0
     assert "Skipped 7 of 35 utterances" in finished.stderr
     skipped = json.loads((tmp_path / "run" / "skipped.json").read_bytes())

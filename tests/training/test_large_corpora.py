@@ -17,6 +17,7 @@ from ctcasr.audio.features import LogMel
 from ctcasr.audio.io import shards
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 from ctcasr.corpora import listing
+from ctcasr.corpora.identify import speech
 from ctcasr.training.data import durations
 from ctcasr.training.data.examples import ExampleList
 from ctcasr.training.data.sampler import Readers
@@ -89,6 +90,7 @@ def test_shards_are_read_once_an_epoch_and_a_bad_row_is_named(fit, sharded, monk
     reads, read = [], shards.read_row_group
     monkeypatch.setattr(shards, "read_row_group", lambda *a: reads.append(a[0]) or read(*a))
     monkeypatch.setattr(environment, "_BABBLE", 1)
+    monkeypatch.setattr(speech, "MANY", 10)  # The splits of a small corpus are compared by sound.
     fit(sharded | {"augment.noise": 0.5, "augment.babble": 1, "train.workers": 0})
     assert "train-0001.parquet (row 1 of group 0) is corrupt" in caplog.text
     assert 9 < sum("train-" in Path(x).name for x in reads) <= 9 * 3  # for headers, and two epochs
@@ -127,6 +129,7 @@ def stating(small_manifest, tmp_path, monkeypatch):
     """Trains on a corpus that counts as large, after ``change`` has had each row."""
     monkeypatch.setattr(durations, "_MANY", 50)
     monkeypatch.setattr(listing, "LARGE", 50)
+    monkeypatch.setattr(speech, "MANY", 10)
     rows = [
         {"audio_filepath": x.audio, "text": x.text, "duration": round(x.seconds(), 2)}
         for x in load_corpus(small_manifest).train

@@ -34,7 +34,7 @@ def dataset_of(folder, texts, samples, augment, stride=3):
     frames = np.array([int(count / 16000 / 0.01) + 1 for count in samples])
     examples = ExampleList(utterances, frames, np.array(list(map(len, texts))))
     return TrainingDataset(
-        Examples(examples, [], CHARS, [], Skipped(), ""),
+        Examples(None, examples, [], CHARS, [], Skipped(), ""),
         FRONT,
         Augmenter(augment, FRONT, stride),
         {" ": 0, "a": 1, "b": 2},

@@ -77,5 +77,5 @@ def _scores(
         columns = zip(*run.group.sharded(recognise, corpus[name]), strict=True)
         results = [Results(corpus[name], texts, scoring, corpus.synthetic) for texts in columns]
         greedy = {} if tuned is None else {"greedy": results[0].rates()}
-        figures[name] = results[-1].figures() | greedy
+        figures[name] = results[-1].figures() | {"learnt_from": corpus.count_learnt(name)} | greedy
     return figures
