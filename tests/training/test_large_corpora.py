@@ -93,7 +93,9 @@ def test_shards_are_read_once_an_epoch_and_a_bad_row_is_named(fit, sharded, monk
     monkeypatch.setattr(speech, "MANY", 10)  # The splits of a small corpus are compared by sound.
     fit(sharded | {"augment.noise": 0.5, "augment.babble": 1, "train.workers": 0})
     assert "train-0001.parquet (row 1 of group 0) is corrupt" in caplog.text
-    assert 9 < sum("train-" in Path(x).name for x in reads) <= 9 * 3  # for headers, and two epochs
+    assert (
+        9 < sum("train-" in Path(x).name for x in reads) <= 9 * 4
+    )  # headers, provenance, two epochs
 
 
 @pytest.mark.slow
