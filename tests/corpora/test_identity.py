@@ -13,7 +13,7 @@ import soxr
 
 from ctcasr import InputError, Utterance, load_corpus
 from ctcasr.corpora import DataSettings, read_corpus
-from ctcasr.corpora.identify import speech
+from ctcasr.corpora.identify import speech, suspects
 from ctcasr.corpora.identify.provenance import Provenance
 
 RATE, SENTENCES, TO_A_SESSION = 16000, 24, 4
@@ -242,3 +242,15 @@ def test_shards_are_known_again_whatever_the_size_of_the_corpus(
     second = read_corpus(DataSettings(str(shard), dev_fraction=0), past=past)
     assert (second.dev, second.test) == (first.dev, first.test)
     assert second.learnt["train"] == len(first.train)
+
+
+def test_a_resampled_corpus_is_known_again_though_searching_it_is_slow(
+    forms, tmp_path, monkeypatch
+):
+    first = load_corpus(write(tmp_path / "first.csv", forms["clip"]), test_fraction=0.2)
+    first.provenance.save(tmp_path / "provenance.npz")
+    monkeypatch.setattr(suspects, "_TO_DECODE", 100)
+    resampled = DataSettings(str(write(tmp_path / "resampled.csv", forms["phone"])))
+    second = read_corpus(resampled, past=Provenance.load(tmp_path / "provenance.npz"))
+    for role in ("train", "dev", "test"):
+        assert sentences(second[role]) == sentences(first[role])

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ctcasr.corpora.identify import fingerprints as acoustic
 from ctcasr.corpora.identify.files import digest, digest_of, size_of
 from ctcasr.corpora.identify.marks import MARK, Marks, Places, Rows, overlap, seconds_of
-from ctcasr.corpora.identify.suspects import Search, suspects
+from ctcasr.corpora.identify.suspects import Search, Suspects
 from ctcasr.corpora.listing import column, taken
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress, silent
@@ -91,9 +91,16 @@ class Speech:
         is_open = np.isin(rows["clue"], marks.rows["clue"]) | ~np.isnan(rows["length"]) | thoroughly
         is_open[pairs[0]] = False
         groups = [own for _, own in _members(recording, np.flatnonzero(is_open))]
-        searches = suspects(rows, groups, marks.rows, thoroughly=thoroughly)
-        pairs = np.hstack([pairs, _pairs(rows, self._by_sound(distinct, rows, searches, marks))])
-        return _for_each_utterance(pairs, places, stretch)
+
+        def by_sound(searches: Sequence[Search]) -> Places:
+            return _pairs(rows, self._by_sound(distinct, rows, searches, marks))
+
+        suspects = Suspects(rows, groups, marks.rows)
+        if thoroughly:
+            searches = suspects.everywhere()
+        else:
+            searches = suspects.affordable(lambda sample: by_sound(sample).size > 0)
+        return _for_each_utterance(np.hstack([pairs, by_sound(searches)]), places, stretch)
 
     def _by_sound(
         self, places: Places, rows: Rows, searches: Sequence[Search], marks: Marks
