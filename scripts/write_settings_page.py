@@ -18,21 +18,22 @@ HEAD = """\
 # Settings
 
 Every setting, as `ctcasr COMMAND --help` also shows them. [Commands](commands.md#settings) says
-how to give them, and [Training](training.md#methods) explains the methods.
-`scripts/write_settings_page.py` writes this page from the code.
+how to give them, and [Training](training.md#methods) explains the methods. Any limits follow in
+brackets, and "null: ..." says what happens when a setting is not given.
 """
 SHARED = {"data": DataSettings, "decoder": DecoderSettings, "scoring": ScoringSettings}
 
 
 def table(title: str, schema: type, prefix: str = "") -> str:
     shared = {row[0] for name, each in SHARED.items() for row in rows(each, f"{name}.")}
-    lines = ["| setting | default | meaning | range |", "|---|---|---|---|"]
+    lines = ["| setting | default | meaning |", "|---|---|---|"]
     elsewhere = {}
     for key, default, comment, limits in rows(schema, prefix):
         if key in shared and not prefix:
             elsewhere[key.partition(".")[0]] = True
         else:
-            lines.append(f"| `{key}` | `{default}` | {comment.replace('<', '&lt;')} | {limits} |")
+            meaning = f"{comment} ({limits})" if limits else comment
+            lines.append(f"| `{key}` | `{default}` | {meaning.replace('<', '&lt;')} |")
     also = ", ".join(f"[`{name}.*`](#{name})" for name in elsewhere)
     return f"## {title}\n\n" + f"Also {also}.\n\n" * bool(also) + "\n".join(lines) + "\n"
 

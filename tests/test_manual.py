@@ -13,7 +13,7 @@ import ctcasr
 from ctcasr.models import encoders
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def anchors(page):
@@ -22,14 +22,17 @@ def anchors(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_scripts_exist(page):
+def test_links_and_paths_exist(page):
     text = page.read_text("utf-8")
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page
-        assert target.exists()
+        assert target.exists(), file
+        assert not file.startswith("../"), f"the site has no {file}"
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
-    for script in re.findall(r"\bscripts/[\w/]+(?:\.py)?", text):
-        assert (ROOT / script).exists()
+    for path in re.findall(r"(?<![\w/])(?:ctcasr|examples|scripts|tests)/[\w/]+(?:\.\w+)?", text):
+        assert (ROOT / path).exists(), path
+    for name in re.findall(r"`(\w+\.py)\b", text) if page.name == "figures.md" else ():
+        assert (ROOT / "scripts" / "benchmarks" / name).exists(), name
 
 
 def test_the_settings_page_is_up_to_date(tmp_path):
