@@ -4,6 +4,7 @@ strict: true
 
 theme:
   name: mkdocs
+  nav_style: dark
   highlightjs: false  # It would be fetched from another site.
 
 markdown_extensions:
@@ -16,31 +17,31 @@ validation:
   anchors: warn
 
 nav:
-  - Start here:
+  - Start:
       - index.md
       - install.md
       - getting-started.md
       - recipes.md
-  - Train a model:
+  - Train:
       - new-language.md
       - fine-tuning.md
       - growing.md
       - noise.md
       - imperfect-transcripts.md
-  - Use a model:
+  - Use:
       - transcribing.md
       - aligning.md
       - voice-commands.md
       - streaming.md
       - serving.md
       - deploying.md
-  - Prepare your data:
+  - Data:
       - data.md
       - manifests.md
       - folders.md
       - annotations.md
       - text.md
-  - Do research:
+  - Research:
       - research.md
       - training.md
       - scaling.md

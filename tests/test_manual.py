@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -39,6 +40,17 @@ def test_the_settings_page_is_up_to_date(tmp_path):
     script = ROOT / "scripts" / "write_settings_page.py"
     subprocess.run([sys.executable, script, tmp_path / "page"], check=True)
     assert (tmp_path / "page").read_bytes() == (ROOT / "docs" / "settings.md").read_bytes()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_use_settings_and_recipes_that_exist(page):
+    settings = (ROOT / "docs" / "settings.md").read_text("utf-8")
+    known = {*re.findall(r"^\| `([\w.]+)`", settings, re.MULTILINE), "+recipe", "decoder"}
+    for command in re.findall(r"^ctcasr .*", page.read_text("utf-8"), re.MULTILINE):
+        words = shlex.split(command, comments=True) if "=" in command else []
+        given = dict(word.split("=", 1) for word in words if "=" in word)
+        assert given.keys() <= known, command
+        assert (ROOT / "recipes" / f"{given.get('+recipe', 'demo')}.yaml").exists(), command
 
 
 def test_the_reference_has_every_public_name():
