@@ -88,6 +88,17 @@ def test_the_run_goes_on_for_another_epoch(in_a_copy, run):
     assert load_normalizer(run).version == "unicode-v2"
 
 
+def test_a_run_that_was_given_settings_which_are_gone_resumes_without_them(in_a_copy):
+    config = yaml.safe_load((path := Path("pieces/config.yaml")).read_bytes())
+    given = [f"{key}={value}" for key, value in config["overrides"].items()]
+    config["overrides"] |= {"train.cache_features": "false", "augment.noise_babble": "0.5"}
+    config["train"]["cache_features"], config["augment"]["noise_babble"] = False, 0.5
+    path.write_text(yaml.safe_dump(config))
+    finished = ctcasr("train", *given, "train.cache=false")
+    assert "Resuming after 1 epochs" in finished.stderr
+    assert "began with augment.noise_babble" in finished.stderr
+
+
 def test_a_run_stopped_mid_epoch_ends_as_its_release_ended_it(in_a_copy):
     """It is stopped once more on the way, so that a newer checkpoint has to carry it too."""
     then = THEN["ended"]

@@ -23,7 +23,14 @@ def test_the_penalties_ease_to_those_given(fit, monkeypatch):
         return wildcard_ctc_loss(*batch, **options)
 
     monkeypatch.setattr(objectives, "wildcard_ctc_loss", watched)
-    run = fit({"train.loss": "wildcard", "train.insertion_penalty": 2, "train.easing": 0.5})
+    run = fit(
+        {
+            "train.loss": "wildcard",
+            "train.insertion_penalty": 2,
+            "train.easing": 0.5,
+            "train.epochs": 1,
+        }
+    )
     penalties = [each["insertion_penalty"] for each in seen]
     assert penalties == sorted(penalties, reverse=True)
     assert penalties[0] > 10
@@ -70,7 +77,7 @@ def test_priors_follow_the_outputs_and_go_with_the_model(
 
 
 def test_a_run_with_both_resumes_exactly(fit):
-    settings = {"train.prior_scale": 0.3, "train.loss": "wildcard"}
+    settings = {"train.prior_scale": 0.3, "train.loss": "wildcard", "train.batch_seconds": 30}
     fit(settings, "stopped", callbacks=[lambda row: True])
     resumed, whole = weights(fit(settings, "stopped").folder), weights(fit(settings).folder)
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
