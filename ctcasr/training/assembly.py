@@ -164,7 +164,7 @@ class Assembly:
         freeze(network.to(group.device), train.freeze, order)
 
         dataset = self._dataset(settings, examples, network)
-        pieces = tokenizer.pieces and torch.tensor([*tokenizer.pieces.model], dtype=torch.uint8)
+        pieces = torch.ByteTensor([*tokenizer.pieces.model]) if tokenizer.pieces else None
         found = examples.fingerprint, examples.trusts_durations
         start = TrainingState(*found, asdict(normalizer), network.config.tokens[:-1], pieces, order)
         step, sampler = self._step(network, train), self._sampler(settings, dataset)
@@ -180,11 +180,12 @@ class Assembly:
         """In the order that they are called."""
         train, labelling = settings.train, self._labelling(settings, loop.dataset)
         validation = Validation(self.scoring, train.validate_steps)
+        objectives: Sequence[object] = loop.step.objectives
         return [
             hooks.MovingAverage(train.average),
             hooks.WeightNoise(train.weight_noise),
             hooks.OutputLayerFirst(train.output_first),
-            *(each for each in loop.step.objectives if isinstance(each, Hook)),
+            *(each for each in objectives if isinstance(each, Hook)),
             validation,
             hooks.UnreadableAudio(loop.dataset.examples, train.max_unreadable),
             *([labelling] if labelling else []),

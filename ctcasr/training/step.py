@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -64,9 +64,9 @@ class TrainingStep:
             with group.syncing(self._replica, last=number + 1 == len(passes)):
                 inputs, views = self._padded(rows, progress), len(rows[0].views)
                 losses = self._losses(self._forward(inputs.features, inputs.lengths), inputs)
-                total = sum(self._weights.get(name, 1) * loss for name, loss in losses.items())
+                total: Any = sum(self._weights.get(name, 1) * x for name, x in losses.items())
                 # The processes' gradients are averaged, and it is their sum that is wanted.
-                torch.autograd.backward(total * (group.size / views / batch.labels))
+                (total * (group.size / views / batch.labels)).backward()
             mine.update({name: loss.item() / views for name, loss in losses.items()})
         if not passes:  # The other processes wait for this one's gradient even so.
             silence = self.network.pad([np.zeros((2, self.network.front.bands), "f")])

@@ -71,7 +71,7 @@ def load_checkpoint(folder: Path) -> TrainingState | None:
             _log.warning("%s is damaged, so it is passed over.", path)
             continue
         state = CHECKPOINT.migrated(state, path)
-        return TrainingState(**state | {"epoch": EpochState(**state["epoch"])})
+        return TrainingState(epoch=EpochState(**state.pop("epoch")), **state)
     if paths:
         raise InputError(f"Every checkpoint in {folder} is damaged. Delete them to start again.")
     return None
