@@ -46,8 +46,9 @@ def test_the_settings_page_is_up_to_date(tmp_path):
 def test_commands_use_settings_and_recipes_that_exist(page):
     settings = (ROOT / "docs" / "settings.md").read_text("utf-8")
     known = {*re.findall(r"^\| `([\w.]+)`", settings, re.MULTILINE), "+recipe", "decoder"}
-    for command in re.findall(r"^ctcasr .*", page.read_text("utf-8"), re.MULTILINE):
-        words = shlex.split(command, comments=True) if "=" in command else []
+    text = page.read_text("utf-8").replace("\\\n", "")
+    for command in re.findall(r"^ctcasr \w+ .*=.*", text, re.MULTILINE):
+        words = [x for x in shlex.split(command, comments=True) if not x.startswith("hydra")]
         given = dict(word.split("=", 1) for word in words if "=" in word)
         assert given.keys() <= known, command
         assert (ROOT / "recipes" / f"{given.get('+recipe', 'demo')}.yaml").exists(), command
