@@ -197,8 +197,10 @@ def test_evaluate_and_lm_take_a_language(tmp_path):
 
 @pytest.fixture
 def turkish(tmp_path):
-    soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.1, 32000), 16000)
-    rows = ["audio\ttext\tsplit", *(f"a.wav\tIRMAK, 2!\t{split}" for split in ("train", "dev"))]
+    rows, rng = ["audio\ttext\tsplit"], np.random.default_rng(0)
+    for name, split in {"a.wav": "train", "b.wav": "dev"}.items():
+        soundfile.write(tmp_path / name, rng.normal(0, 0.1, 32000), 16000)
+        rows.append(f"{name}\tIRMAK, 2!\t{split}")
     (tmp_path / "m.tsv").write_text("\n".join(rows), "utf-8")
     return tmp_path / "m.tsv"
 
