@@ -203,8 +203,8 @@ class Assembly:
             raise InputError(
                 f"The run in {path} cannot resume, as its data has changed: it had "
                 f"{state.fingerprint}, and now there are {now.fingerprint}. To go on from its "
-                f"model with the new data, give init={path} and a new out=. To resume it, restore "
-                "the data."
+                f"model with the new data, give init={path} and a new out=. It resumes only on the "
+                "data that it began with, and only if none of that was also in dev or test."
             )
         try:
             loop.restore(state)

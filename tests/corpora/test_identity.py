@@ -191,6 +191,20 @@ def test_unlabelled_copies_of_held_out_speech_are_not_admitted(forms, tmp_path):
         assert corpus.admit(segments, lambda *_: None) == expected
 
 
+def test_a_search_is_made_once_and_again_when_a_recording_changes(forms, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(speech, "_WORTH_CACHING", 1)
+    shutil.copy(forms["lossy"][0].audio, draft := tmp_path / "draft.ogg")
+    said = [*forms["clip"][:3], Said(draft, None, None, frozenset())]
+    path = write(tmp_path / "data.csv", said, ["test", "train", "train", "train"])
+    assert len(load_corpus(path, dev_fraction=0).train) == 2
+    with monkeypatch.context() as patch:
+        patch.delattr(speech.acoustic, "search")
+        assert len(load_corpus(path, dev_fraction=0).train) == 2
+    shutil.copy(forms["lossy"][5].audio, draft)
+    assert len(load_corpus(path, dev_fraction=0).train) == 3
+
+
 @pytest.mark.parametrize("content", [b"", b"PK\x03\x04 cut short", b"\x93NUMPY"])
 def test_a_damaged_provenance_is_named(tmp_path, content):
     (path := tmp_path / "provenance.npz").write_bytes(content)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctcasr.corpora.identify import fingerprints as acoustic
+from ctcasr.corpora.identify.cache import cached
 from ctcasr.corpora.identify.files import digest, digest_of, size_of
 from ctcasr.corpora.identify.marks import MARK, Marks, Places, Rows, overlap, seconds_of
 from ctcasr.corpora.identify.suspects import Search, Suspects
@@ -28,6 +29,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MANY = 10_000  # recordings, above which their headers are not read
+_WORTH_CACHING = 100  # recordings that are searched
 _WINDOW = 30.0  # seconds of a recording that are searched at once
 _SET_ON_IMPORT = "KMP_DUPLICATE_LIB_OK"  # by threadpoolctl; child processes would inherit it
 
@@ -93,7 +95,13 @@ class Speech:
         groups = [own for _, own in _members(recording, np.flatnonzero(is_open))]
 
         def by_sound(searches: Sequence[Search]) -> Places:
-            return _pairs(rows, self._by_sound(distinct, rows, searches, marks))
+            def search() -> Places:
+                return _pairs(rows, self._by_sound(distinct, rows, searches, marks))
+
+            # What stored marks find also depends on which fingerprints were kept.
+            if len(searches) < _WORTH_CACHING or not marks.rows["clue"].all():
+                return search()
+            return cached(self._question(distinct, searches, marks), search)
 
         suspects = Suspects(rows, groups, marks.rows)
         if thoroughly:
@@ -101,6 +109,17 @@ class Speech:
         else:
             searches = suspects.affordable(lambda sample: by_sound(sample).size > 0)
         return _for_each_utterance(np.hstack([pairs, by_sound(searches)]), places, stretch)
+
+    def _question(
+        self, places: Places, searches: Sequence[Search], marks: Marks
+    ) -> Iterator[NDArray[Any]]:
+        """What is sought where, by the content of the files."""
+        searched = places[np.concatenate([each.stretches for each in searches])]
+        self._need_digests(self._recording[searched])
+        for rows in (marks.rows, self._rows(searched)):
+            yield from (rows[name] for name in MARK.names or () if name != "clue")
+        for each in searches:
+            yield from (each.stretches, np.packbits(each.wanted()))
 
     def _by_sound(
         self, places: Places, rows: Rows, searches: Sequence[Search], marks: Marks
