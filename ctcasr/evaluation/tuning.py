@@ -142,8 +142,12 @@ class Destination:
                 provenance.save(folder / PROVENANCE)
                 save_tuned(folder, options)
         elif self._weights == weights_checksum(self.folder):
-            provenance.save(self.folder / PROVENANCE)
-            save_tuned(self.folder, options, self._weights)
+            # Both are on the disk before either is in force, in case it fills.
+            with storage.staging(path := self.folder / PROVENANCE) as staged:
+                staged.stream.write(provenance.as_bytes())
+                staged.finish()
+                save_tuned(self.folder, options, self._weights)
+                staged.path.replace(path)
         else:
             raise InputError(
                 f"The model in {self.folder} changed while it was being tuned. Tune it when "

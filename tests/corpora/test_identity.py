@@ -212,8 +212,9 @@ def test_a_damaged_provenance_is_named(tmp_path, content):
         Provenance.load(path)
 
 
-def test_other_takes_of_the_same_words_are_no_leak(real_data, tmp_path):
+def test_other_takes_of_the_same_words_are_no_leak(real_data, tmp_path, monkeypatch):
     """AN4's speakers spell the same few words, and its recordings are often exactly as long."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     corpus = load_corpus(real_data / "an4")
     assert (len(corpus.train) + len(corpus.dev), len(corpus.test)) == (948, 130)
     rows = []

@@ -55,13 +55,16 @@ class Provenance:
         return Provenance(**by_role)
 
     def save(self, path: Path) -> None:
+        storage.write_bytes(path, self.as_bytes())
+
+    def as_bytes(self) -> bytes:
         arrays: dict[str, Any] = {"format_version": np.array(FORMAT_VERSION)}
         for role in ROLES:
             marks = getattr(self, role)
             arrays |= {role: marks.rows.copy(), f"{role}_fingerprints": marks.every_fingerprint()}
             arrays[role]["clue"] = 0
         np.savez_compressed(stream := io.BytesIO(), **arrays)
-        storage.write_bytes(path, stream.getvalue())
+        return stream.getvalue()
 
     @classmethod
     def load(cls, path: Path) -> Provenance:
