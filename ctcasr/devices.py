@@ -6,6 +6,7 @@ import functools
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -114,3 +115,21 @@ def computes_bfloat16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device) >= (8, 0)
     has_instructions = getattr(torch.cpu, "_is_avx512_bf16_supported", None)  # not in older ones
     return device.type == "cpu" and has_instructions is not None and has_instructions()
+
+
+def computes_int8(device: torch.device) -> bool:
+    """Whether ``torch._int_mm`` is fast. On a CPU it takes oneDNN and AVX-512's VNNI."""
+    has_instructions = getattr(torch.cpu, "_is_vnni_supported", bool)  # not in older ones
+    has_kernel = bool(torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled)
+    return device.type == "cpu" and has_kernel and torch.__version__ >= "2.6" and has_instructions()
+
+
+@contextmanager
+def without_int8() -> Iterator[None]:
+    """Compute as a device does that has no such instructions."""
+    mkldnn: Any = torch.backends.mkldnn
+    enabled, mkldnn.enabled = mkldnn.enabled, False
+    try:
+        yield
+    finally:
+        mkldnn.enabled = enabled

@@ -1,13 +1,18 @@
 # @package _global_
-# A new BiLSTM over the cached outputs of init=, which stays as it is. The cheapest way to use a
-# pretrained encoder, for minutes to hours of speech in any language.
+# The best way to a new language, from minutes to tens of hours of speech. It needs only data.root.
+# A small BiLSTM learns from the cached outputs of Whisper's encoder, which stays as it is.
 demo: false
-init: openai/whisper-small
+init: openai/whisper-large-v3-turbo  # or whisper-small, if this does not fit in train.minutes
+
+data:
+  test_fraction: 0.08
 
 encoder:
   method: bilstm
 
 augment:
+  noise: 0  # Either of these two would run the encoder again in every epoch.
+  reverb: 0
   tempo: 0.15
   frequency_masks: 2
   frequency_mask_share: 0.2
@@ -15,10 +20,13 @@ augment:
   time_mask_ms: 120
 
 train:
-  epochs: null
-  steps: 2000
-  batch_seconds: 30
-  muon_rows: 128
-  learning_rate: 0.002
+  minutes: 120
+  auto_size: true
+  cache: ${oc.env:XDG_CACHE_HOME,'~/.cache'}/ctcasr
+  muon_rows: 64
+  learning_rate: 0.004
   decay: 0.7
   weight_decay: 0.2
+
+lm:
+  estimate: true

@@ -63,6 +63,12 @@ def _model_2_to_3(description: Stored) -> Stored:
     if encoder["name"] == "bilstm":
         encoder = {"chunk_ms": None, "lookahead_ms": None} | encoder
     elif encoder["name"] == "pretrained-transfer":
+        if encoder["method"] == "bilstm":
+            encoder = {"int8": False, "silence_frames": 0, "lstm_inputs": 0} | encoder
+            has_80_ms_frames = encoder["config"]["model_type"].startswith("parakeet")
+            encoder["lstm_stride"] = encoder["lstm_stride"] or (1 if has_80_ms_frames else 2)
+        else:
+            encoder = {key: x for key, x in encoder.items() if not key.startswith("lstm_")}
         usual = {"bilstm": 0, "layers": max(encoder["cut"] // 3, 1)}
         encoder["top_layers"] = encoder["top_layers"] or usual.get(
             encoder["method"], encoder["cut"]

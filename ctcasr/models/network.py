@@ -137,7 +137,7 @@ class Network(nn.Module):
         if not self.abilities.exportable:
             raise InputError(
                 "This model cannot be exported, as its encoder needs operations that ONNX lacks. "
-                "Use its own folder. Of Hugging Face's models, Whisper and the wav2vec2 family can."
+                "Use its own folder."
             )
         return self._chunk_graph() or _Graph(self)
 

@@ -84,15 +84,32 @@ class TransferSettings(Settings):
         choices=("full", "layers", "adapters", "bilstm"),
     )
     cut: int | None = setting(
-        None, "the layers to keep; null: all, or 2/3 under a bilstm but for Whisper", at_least=1
+        None,
+        "the layers to keep; null: all, but under a bilstm 2/3, or 3/4 of Whisper's",
+        at_least=1,
+    )
+    int8: bool | None = setting(
+        None, "the cached layers have 8-bit weights, for speed; null: under a bilstm"
+    )
+    silence_frames: int | None = setting(
+        None,
+        "under a bilstm, they stand for Whisper's padding to 30 s; null: 16",
+        at_least=0,
+        at_most=1500,
     )
     adapter_size: int | None = setting(
         None, "an adapter's bottleneck; null: 64, or that of MMS's own", at_least=1, at_most=4096
     )
+    lstm_inputs: int = setting(
+        128,
+        "a linear layer narrows the encoder's output to this; 0: none",
+        at_least=0,
+        at_most=4096,
+    )
     lstm_layers: int = setting(2, "of the BiLSTM over the frozen encoder", at_least=1, at_most=24)
     lstm_cells: int = setting(128, "its hidden size in each direction", at_least=1, at_most=2048)
     lstm_stride: int | None = setting(
-        None, "the encoder's frames to one of its own; null: 40 ms of them", at_least=1, at_most=8
+        None, "the encoder's frames to one of its own; null: 20 ms of them", at_least=1, at_most=8
     )
     dropout: float | None = setting(
         None, "in what learns; null: the model's own, or for bilstm 0.2", at_least=0, under=1
@@ -107,7 +124,11 @@ class TransferSettings(Settings):
             require(not unused, self.PREFIX + each.name, rule)
 
 
-_METHOD_OF = {"adapter": "adapters", "lstm": "bilstm"}  # by a setting's first word
+_METHOD_OF = {
+    "adapter": "adapters",
+    "lstm": "bilstm",
+    "silence": "bilstm",
+}  # by a setting's first word
 TRANSFER_KEYS = [each.name for each in fields(TransferSettings)]
 LATENCY_KEYS = ["chunk_ms", "lookahead_ms"]  # which a BiLSTM of ours takes with init too
 ENCODER_SETTINGS: dict[str, type] = {

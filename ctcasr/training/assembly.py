@@ -28,6 +28,7 @@ from ctcasr.text.pieces import Pieces
 from ctcasr.training import hooks
 from ctcasr.training.budget import epochs_within
 from ctcasr.training.data.dataset import TrainingDataset, Transform
+from ctcasr.training.data.encoding import fill_cache
 from ctcasr.training.data.examples import Examples, gather_examples
 from ctcasr.training.data.sampler import BucketingSampler
 from ctcasr.training.data.shard_sampler import ShardSampler
@@ -45,12 +46,12 @@ from ctcasr.training.objectives import Criterion, choose_objectives
 from ctcasr.training.run.checkpoints import Checkpoints
 from ctcasr.training.run.curves import RunFiles
 from ctcasr.training.run.folder import RunFolder
-from ctcasr.training.run.language_model import estimate_lm
+from ctcasr.training.run.language_model import estimate_lms
 from ctcasr.training.run.reporting import Forecast, Logging
 from ctcasr.training.self_training.pseudo_labels import PseudoLabelling
 from ctcasr.training.self_training.unlabelled import unlabelled_segments
 from ctcasr.training.settings import RunSettings, TextSettings, TrainSettings
-from ctcasr.training.sizing import sizes_for
+from ctcasr.training.sizing import affordable_init, sizes_for
 from ctcasr.training.state import TrainingState
 from ctcasr.training.step import Objective, TrainingStep
 from ctcasr.training.validation import Validation
@@ -79,7 +80,7 @@ class Assembly:
     own: Extensions = field(default_factory=Extensions)
     # These are set by ``build``.
     scoring: Scoring = field(init=False)
-    lm: NgramModel | None = field(default=None, init=False)  # the run's own, if it is to have one
+    lms: dict[str, NgramModel] = field(default_factory=dict, init=False)  # for dev to choose among
     pool: list[Utterance] = field(default_factory=list, init=False)  # speech without transcripts
 
     def build(
@@ -106,8 +107,12 @@ class Assembly:
     def _sized(
         self, settings: RunSettings, given: Collection[str], started: float
     ) -> tuple[TrainingLoop, RunSettings]:
-        sizes = iter([(copy.deepcopy(settings), dict[str, Any]())])
+        settings = copy.deepcopy(settings)
+        sizes = iter([(settings, dict[str, Any]())])
         if settings.train.auto_size:
+            settings.init = self.group.on_main(
+                lambda: affordable_init(settings, given, self.corpus, self.group)
+            )
             normalizer = choose_normalizer(settings.text, Normalizer())
             sizes = sizes_for(settings, given, self.corpus.train, normalizer)
         for settings, chosen in sizes:
@@ -142,9 +147,9 @@ class Assembly:
             tokenizer = replace(tokenizer, pieces=Pieces(bytes(state.pieces.numpy())))
         elif keeps and tokenizer.pieces and settings.text.pieces == TextSettings.pieces:
             tokenizer = replace(tokenizer, pieces=load_pieces(str(initial.network.folder)))
-        if settings.lm.wanted and self.lm is None:  # now, so that a fault in its text shows now
-            self.lm = group.on_main(
-                lambda: estimate_lm(settings.lm, corpus, tokenizer, self.progress)
+        if settings.lm.wanted and not self.lms:  # now, so that a fault in its text shows now
+            self.lms = group.on_main(
+                lambda: estimate_lms(settings.lm, corpus, tokenizer, self.progress)
             )
         trusts = state.trusts_durations if state else None
         examples = gather_examples(
@@ -164,6 +169,8 @@ class Assembly:
         freeze(network.to(group.device), train.freeze, order)
 
         dataset = self._dataset(settings, examples, network)
+        if network.front.is_pretrained:
+            fill_cache(dataset, self.progress)
         pieces = torch.ByteTensor([*tokenizer.pieces.model]) if tokenizer.pieces else None
         found = examples.fingerprint, examples.trusts_durations
         start = TrainingState(*found, asdict(normalizer), network.config.tokens[:-1], pieces, order)
@@ -254,7 +261,8 @@ class Assembly:
             self.group,
             self.progress,
         )
-        shared = dataset, self.scoring, self.lm, settings.seed, self.progress
+        lm = next(iter(self.lms.values()), None)
+        shared = dataset, self.scoring, lm, settings.seed, self.progress
         return PseudoLabelling(self.pool, settings.pseudo, *shared)
 
     def _announce(self, loop: TrainingLoop) -> None:

@@ -42,11 +42,11 @@ class LanguageModelSettings(Settings):
     )
     over: str | None = setting(
         None,
-        "null: words, unless very many occur only once",
+        "null: whichever does better on dev",
         choices=("words", "units"),
         resumable=True,
     )
-    order: int | None = setting(None, "null: 3 for words, 6 for units", above=0, resumable=True)
+    order: int | None = setting(None, "null: 3 for words, 8 for units", above=0, resumable=True)
 
     @property
     def wanted(self) -> bool:

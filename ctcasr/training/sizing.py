@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -10,10 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora import Corpus, Utterance
 from ctcasr.errors import InputError
 from ctcasr.models.encoders import DEFAULT_ENCODER, with_defaults
 from ctcasr.text import Normalizer, frames_to_spell
+from ctcasr.training.budget import encoding_cost
+from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.settings import RunSettings
 
 _SAMPLE = 2000  # utterances whose headers are read
@@ -23,6 +26,11 @@ _CLOSED = 0.01  # of the words occur only once: a vocabulary of commands, digits
 _CLOSED_WORDS = 200  # at most; each is then a piece
 _ROOM = 1.5  # output frames for each that a quick speaker's transcript needs
 _STRIDES = range(2, 5)
+# From the best down, each with the width and the number of the layers that are used.
+_WHISPERS = {"openai/whisper-large-v3-turbo": (1280, 24), "openai/whisper-small": (768, 9)}
+_HEADS = [(0.5, 128), (0, 64)]  # the cells of a BiLSTM over one of those, from so many hours
+_ENCODING_SHARE = 0.7  # of the time budget, at most
+_log = logging.getLogger(__name__)
 
 
 def sizes_for(
@@ -33,9 +41,11 @@ def sizes_for(
     Each comes with what was chosen. That is never a setting that was ``given``, or that a recipe
     has moved from its default.
     """
-    sample = _timed(train[:: -(-len(train) // _SAMPLE)])
-    hours = np.mean([seconds for _, seconds in sample] or [0]) * len(train) / 3600
+    sample, hours = _sampled(train)
     wanted: dict[str, Any] = {"train.batch_seconds": int(np.clip(30 * hours**0.4, 16, 400))}
+    if settings.init in _WHISPERS and settings.encoder.get("method") == "bilstm":
+        cells = next(cells for least, cells in _HEADS if hours >= least)
+        wanted |= {"encoder.lstm_cells": cells, "encoder.lstm_inputs": 2 * cells}
     if settings.init is not None or settings.encoder["name"] != DEFAULT_ENCODER:
         yield _with(settings, given, wanted)
         return
@@ -57,12 +67,30 @@ def sizes_for(
             yield _with(settings, given, wanted | size)
 
 
-def _timed(utterances: Sequence[Utterance]) -> list[tuple[Utterance, float]]:
+def affordable_init(
+    settings: RunSettings, given: Collection[str], corpus: Corpus, group: ProcessGroup
+) -> str | None:
+    """A recipe's Whisper, or a smaller one if it would take too much of the time budget."""
+    names, minutes = list(_WHISPERS), settings.train.minutes
+    if settings.init not in names or not minutes or {"init", "encoder.cut"} & {*given}:
+        return settings.init
+    splits = corpus.train, *(corpus[name] for name in (*corpus.dev_names, *corpus.test_names))
+    hours = sum(_sampled(split)[1] for split in splits if split)
+    for name in names[names.index(settings.init) :]:
+        needed = 60 * hours * encoding_cost(*_WHISPERS[name], group.device) / group.size
+        _log.info("%s would take about %.0f of the %g minutes here.", name, needed, minutes)
+        if needed <= _ENCODING_SHARE * minutes:
+            break
+    return name
+
+
+def _sampled(utterances: Sequence[Utterance]) -> tuple[list[tuple[Utterance, float]], float]:
+    """Some of them with their seconds, and the hours in all."""
     found = []
-    for utterance in utterances:
+    for utterance in utterances[:: -(-len(utterances) // _SAMPLE)]:
         with suppress(InputError):  # training will name it
             found.append((utterance, utterance.seconds()))
-    return found
+    return found, float(np.mean([seconds for _, seconds in found] or [0])) * len(utterances) / 3600
 
 
 def _frames(utterance: Utterance, units: str, normalize: Normalizer) -> int:
@@ -81,6 +109,6 @@ def _with(
         section, name = key.split(".")
         ours, usual = (getattr(each, section) for each in (settings, defaults))
         ours, usual = (each if isinstance(each, dict) else vars(each) for each in (ours, usual))
-        if key not in given and ours[name] == usual[name]:
+        if key not in given and ours.get(name) == usual.get(name):
             ours[name] = chosen[key] = value
     return settings, chosen

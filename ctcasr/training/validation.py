@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -85,11 +83,8 @@ def transcript_loss(
 def cached_outputs(
     loop: TrainingLoop, utterances: Sequence[Utterance], *, keep_audio: bool = True
 ) -> Iterator[list[Segment]]:
-    """``model_outputs`` of ``loop.average``, as ``Recognizer`` would have them.
-
-    A pretrained front end's features are cached, and with ``keep_audio`` the decoded audio too.
-    """
-    network, dataset = copy.copy(loop.average), loop.dataset
+    """``model_outputs`` of ``loop.average``. With ``keep_audio``, decoded audio is cached too."""
+    dataset = loop.dataset
 
     def read(utterance: Utterance, sample_rate: int) -> Waveform | None:
         try:
@@ -98,8 +93,5 @@ def cached_outputs(
             dataset.examples.skipped.add(utterance.id, error)
             return None
 
-    with closing(FeatureCache(dataset.cache_file, network.front)) as cache:
-        if dataset.cache_file and dataset.front.is_pretrained:
-            front: Any = copy.copy(network.front)
-            front.energies, network.front = cache.energies, front
-        yield from model_outputs(network, utterances, read=read)
+    with closing(FeatureCache(dataset.cache_file, dataset.front)) as cache:
+        yield from model_outputs(cache.behind(loop.average), utterances, read=read)

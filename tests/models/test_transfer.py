@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from safetensors.torch import load_file
 from tiny_models import save_encoder, save_tiny
 
 from ctcasr import InputError, Recognizer
+from ctcasr.devices import without_int8
 from ctcasr.models.loading import load_pretrained
 
 pytest.importorskip("transformers")
@@ -53,6 +55,34 @@ def test_it_begins_as_transformers_runs_it_and_ignores_padding(published_encoder
     [alone], [padded, _] = encoded(ours, second), encoded(ours, second, WAVEFORM)
     torch.testing.assert_close(alone, expected, atol=2e-4, rtol=1e-3)
     torch.testing.assert_close(padded, alone, atol=2e-4, rtol=1e-3)
+
+
+def distance(ours, theirs):
+    return float((ours - theirs).norm() / theirs.norm())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_8_bit_layers_are_close_to_float32_on_any_device(published_encoder, kind):
+    whole, small = (
+        encoder_from(published_encoder(kind)[0], method="bilstm", int8=x) for x in (False, True)
+    )
+    expected = whole.front_end.energies(WAVEFORM)
+    assert 0 < distance(small.front_end.energies(WAVEFORM), expected) < 0.03
+    with without_int8():
+        assert 0 < distance(small.front_end.energies(WAVEFORM), expected) < 0.03
+
+
+@torch.no_grad()
+def test_a_few_frames_of_silence_stand_for_whispers_padding(published_encoder):
+    folder, theirs, extractor = published_encoder("whisper")
+    inputs = extractor(WAVEFORM[:4800].numpy(), sampling_rate=16000, return_tensors="pt")
+    padded = theirs(**inputs, output_hidden_states=True).hidden_states[2][0, :15]
+    fronts = (
+        encoder_from(folder, cut=2, int8=False, silence_frames=x).front_end for x in (0, 8, 31)
+    )
+    none, few, every = (distance(front.energies(WAVEFORM[:4800]), padded) for front in fronts)
+    assert few < none / 4
+    assert every < 0.02
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -127,15 +157,18 @@ def test_it_trains_resumes_and_loads_without_its_source(train, tmp_path, kind, m
 
 
 @pytest.mark.slow
-def test_a_frozen_whisper_exports(train, tmp_path):
+@pytest.mark.parametrize("kind", ["whisper", "wav2vec2-bert", "parakeet_encoder"])
+def test_a_frozen_encoder_exports(published_encoder, tmp_path, kind):
     pytest.importorskip("onnxruntime")
-    save_encoder(tmp_path / "source", "whisper")
-    train("+recipe=own_language", f"init={tmp_path}/source", "train.epochs=1")
-    exported = ctcasr("export", f"model={tmp_path}/run", f"out={tmp_path}/onnx")
+    network = load_pretrained(published_encoder(kind)[0], {"lstm_cells": 8}).network
+    network.relabel(replace(network.config, units="chars", tokens=[*"ab _"]))
+    network.save(tmp_path / "model")
+    exported = ctcasr("export", f"model={tmp_path}/model", f"out={tmp_path}/onnx")
     assert exported.status == 0, exported.stderr
-    ours, theirs = Recognizer.load(tmp_path / "run"), Recognizer.load(tmp_path / "onnx")
+    ours, theirs = Recognizer.load(tmp_path / "model"), Recognizer.load(tmp_path / "onnx")
     for waveform in (WAVEFORM[:9000], WAVEFORM):
-        expected = ours.log_probs(waveform, 16000)
+        with without_int8():
+            expected = ours.log_probs(waveform, 16000)
         np.testing.assert_allclose(theirs.log_probs(waveform, 16000), expected, atol=1e-3)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from ctcasr.audio import Waveform
+from ctcasr.devices import without_int8
 from ctcasr.errors import InputError, needs_extra, require
 from ctcasr.models.folder import GRAPH
 from ctcasr.models.onnx import exported
@@ -32,7 +33,7 @@ _log = logging.getLogger(__name__)
 def export(model: AcousticModel, folder: Path, *, int8: bool, dynamo: bool = False) -> None:
     """Write the graph and its description, and check it at lengths that it was not traced at."""
     graph = model.graph().eval().requires_grad_(False)
-    if sum(weight.nbytes for weight in graph.parameters()) > _MAX_BYTES:
+    if sum(4 * weight.numel() for weight in graph.parameters()) > _MAX_BYTES:
         raise InputError("The model's weights are over 2 GB, which is the most that export takes.")
     _trace(graph, model, folder / GRAPH, dynamo)
     exported.describe_exported(folder, model)
@@ -40,7 +41,9 @@ def export(model: AcousticModel, folder: Path, *, int8: bool, dynamo: bool = Fal
     trials = [_trial(seconds, model.sample_rate) for seconds in (0.05, 0.73, 5.1)]
     try:
         found = exported.ExportedModel(folder).log_probs(trials)
-        for ours, theirs in zip(model.log_probs(trials), found, strict=True):
+        with without_int8():
+            expected = model.log_probs(trials)
+        for ours, theirs in zip(expected, found, strict=True):
             np.testing.assert_allclose(np.exp(theirs), np.exp(ours), atol=_TOLERANCE)
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise _unexportable(error) from error

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ctcasr.models.network import BLANK, ModelConfig, Network
-from ctcasr.models.pretrained import hub
+from ctcasr.models.pretrained import extractors, hub
 from ctcasr.models.pretrained.backbones.wav2vec2 import Wav2Vec2Backbone
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.pretrained.tokens import adapters_of, choose_adapter, units_of
@@ -64,7 +64,8 @@ class _Opaque(nn.Module):
         super().__init__()
         self.model, self._extractor, self.width = model, extractor, model.config.vocab_size
         self.sample_rate: int = extractor.sampling_rate
-        self.exportable = type(extractor).__name__ == "Wav2Vec2FeatureExtractor"
+        ours = extractors.BY_THEIR_NAME.get(type(extractor).__name__)
+        self.features, self.exportable = ours and ours(extractor), ours is not None
         self.frame_seconds, self.frame_offset = self._timing()
 
     @property
@@ -73,11 +74,10 @@ class _Opaque(nn.Module):
 
     def energies(self, waveform: Tensor) -> Tensor:
         """The logits."""
-        waveform, extractor = waveform.to(self.model.device), self._extractor
-        if self.exportable:
-            samples = hub.prepared(waveform, self.sample_rate, extractor.do_normalize)
-            return self.model(samples).logits[0]
-        return self.model(**hub.extract(extractor, waveform)).logits[0]
+        waveform = waveform.to(self.model.device)
+        if self.features:
+            return self.model(self.features(waveform)).logits[0]
+        return self.model(**hub.extract(self._extractor, waveform)).logits[0]
 
     def normalize(self, energies: Tensor) -> Tensor:
         return energies

@@ -51,6 +51,10 @@ def load_pretrained(source: HubName, settings: Mapping[str, Any], freeze: float)
     usual = math.ceil(depth * kind.FROZEN_SHARE) if chosen.method == "bilstm" else depth
     chosen.cut = chosen.cut or usual
     require(chosen.cut <= depth, "encoder.cut", f"at most {depth}, the layers of {source.name}")
+    is_frozen = chosen.method == "bilstm"
+    chosen.int8 = is_frozen if chosen.int8 is None else chosen.int8
+    if is_frozen and chosen.silence_frames is None:
+        chosen.silence_frames = kind.SILENCE
     on_top = [key for key in _ON_TOP if config.get(key)]
     config |= {kind.DEPTH: chosen.cut} | dict.fromkeys(on_top, False)
     stored = asdict(chosen) | {"top_layers": _top_layers(chosen.method, chosen.cut, freeze)}

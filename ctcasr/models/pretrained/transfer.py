@@ -13,7 +13,6 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -22,9 +21,10 @@ from ctcasr.models.encoders.bilstm import BiLSTM
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.backbones import find_backbone
 from ctcasr.models.pretrained.backbones.backbone import Backbone, PretrainedEncoder, digest
+from ctcasr.models.pretrained.int8 import quantize
 from ctcasr.models.settings import TransferSettings
 
-_LSTM_FRAME_SECONDS = 0.04
+_LSTM_FRAME_SECONDS = 0.02
 _LSTM_DROPOUT = 0.2
 _ADAPTER_SIZE = 64
 
@@ -46,7 +46,9 @@ class Transfer(PretrainedEncoder):
         self.layers, self.adapters = nn.ModuleList(), nn.ModuleList()
         self.lstm: BiLSTM | None = None
         if chosen.method == "bilstm":
-            self.lstm = _lstm(backbone.width, backbone.frame_seconds, chosen)
+            inputs = chosen.lstm_inputs
+            self.bottleneck = nn.Linear(self.width, inputs) if inputs else nn.Identity()
+            self.lstm = _lstm(inputs or self.width, backbone.frame_seconds, chosen)
             self.stride, self.width = self.lstm.stride, self.lstm.width
         elif chosen.method == "adapters":
             self.adapters += [_adapter(x, self.width, chosen) for x in backbone.layers[cached:]]
@@ -55,8 +57,10 @@ class Transfer(PretrainedEncoder):
             del backbone.layers[cached:]
         self.norm = backbone.norm if self.lstm is None else nn.Identity()
         del backbone.norm
-        self.exportable, self.freezes_itself = kind.EXPORTS, chosen.method != "full"
-        self.front_end = FrozenLayers(backbone, cached, (config, extractor), self.lstm is not None)
+        self.freezes_itself = chosen.method != "full"
+        if chosen.int8:
+            quantize(backbone.layers[:cached])
+        self.front_end = FrozenLayers(backbone, cached, (config, extractor), chosen)
 
     @property
     def frozen_weights(self) -> Backbone:
@@ -64,7 +68,7 @@ class Transfer(PretrainedEncoder):
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         if self.lstm is not None:
-            return self.lstm(features, lengths)
+            return self.lstm(self.bottleneck(features), lengths)
         backbone = self.front_end.backbone
         layers = backbone.layers[self.front_end.cached :] if self.adapters else self.layers
         return self.norm(backbone.run(layers, features, lengths, self.adapters)), lengths
@@ -73,15 +77,18 @@ class Transfer(PretrainedEncoder):
 class FrozenLayers:
     """A ``FrontEnd`` whose energies are the output of a backbone's first ``cached`` layers.
 
-    ``settings`` is all that decides that output, apart from the weights. With ``standardize``, it
-    is scaled to suit an encoder that starts from random weights.
+    ``settings`` is transformers' part of what decides that output, apart from the weights. For a
+    BiLSTM, which starts from random weights, it is standardised.
     """
 
     is_pretrained = True
 
-    def __init__(self, backbone: Backbone, cached: int, settings: Any, standardize: bool) -> None:
+    def __init__(
+        self, backbone: Backbone, cached: int, settings: Any, chosen: TransferSettings
+    ) -> None:
         self.backbone = backbone.eval().requires_grad_(False)
-        self.cached, self._settings, self._standardize = cached, settings, standardize
+        self.cached, self._settings = cached, settings
+        self._standardize, self._silence = chosen.method == "bilstm", chosen.silence_frames or 0
         self.sample_rate, self.bands = backbone.sample_rate, backbone.width
         self.frame_seconds, self.frame_offset = backbone.frame_seconds, backbone.frame_offset
 
@@ -91,12 +98,11 @@ class FrozenLayers:
 
     @cached_property
     def identity(self) -> str:
-        return digest((self.cached, self._settings), self.backbone)
+        return digest((self.cached, self._silence, self._settings), self.backbone)
 
     def energies(self, waveform: Tensor) -> Tensor:
-        frames = self.backbone.embed(waveform.to(next(self.backbone.parameters()).device))
-        length = torch.ones_like(frames[:, :, 0], dtype=torch.int64, device="cpu").sum(dim=1)
-        return self.backbone.run(self.backbone.layers[: self.cached], frames, length)[0]
+        waveform = waveform.to(next(self.backbone.parameters()).device)
+        return self.backbone.encode(waveform, self.cached, self._silence)
 
     def normalize(self, energies: Tensor) -> Tensor:
         """Frame by frame. CMVN over the utterance, as for log-mels, makes more errors here."""

@@ -123,7 +123,7 @@ class _BatchAudio:
         if (stored := self.cache.get(utterance)) is not None:
             return stored
         waveform = self._waveform(place)
-        return None if waveform is None else self.cache.put(utterance, self._energies(waveform))
+        return None if waveform is None else self.cache.put(utterance, waveform)
 
     def augmented(self, place: int) -> tuple[Features | None, bool]:
         """With a room or noise if it is to have any, and whether its speech is still there."""

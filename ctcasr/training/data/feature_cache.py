@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +18,7 @@ from ctcasr.audio import Waveform
 from ctcasr.audio.features import Features, FrontEnd
 from ctcasr.corpora import Utterance
 from ctcasr.errors import InputError
+from ctcasr.models.network import Network
 
 _VERSION = 2  # of what a front end computes; a new one leaves older entries unused
 _LARGEST = 1e8  # bytes of one waveform; SQLite takes no more than 1e9
@@ -23,8 +26,9 @@ _LARGEST_HALF = torch.finfo(torch.float16).max  # a deep encoder's outliers may 
 
 
 class FeatureCache:
-    """An SQLite table keyed by the feature settings and the audio file's size and time.
+    """An SQLite table keyed by the front end and the samples, so that a corpus may move.
 
+    A second table finds an entry from its file's path, size and time, without reading the audio.
     The processes of one machine may share its file, but no instance may cross a fork.
     With no file it lasts only until it is closed.
     """
@@ -36,35 +40,49 @@ class FeatureCache:
         self._run("PRAGMA page_size = 16384")
         self._run("PRAGMA synchronous = OFF")  # still whole after a kill, and it can be made again
         self._run("CREATE TABLE IF NOT EXISTS arrays (key TEXT UNIQUE, content BLOB)")
+        self._run("CREATE TABLE IF NOT EXISTS names (name TEXT UNIQUE, key TEXT)")
+
+    def __contains__(self, utterance: Utterance) -> bool:
+        return bool(self._run("SELECT 1 FROM names WHERE name = ?", self._name(utterance)))
 
     def get(self, utterance: Utterance) -> Features | None:
-        if stored := self._select(self._key(utterance)):
-            # torch widens halves several times as fast as NumPy.
-            widened = torch.frombuffer(stored, dtype=torch.float16).float()
-            return widened.numpy().reshape(-1, self._front.bands)
-        return None
+        query = "SELECT content FROM arrays JOIN names USING (key) WHERE name = ?"
+        rows = self._run(query, self._name(utterance))
+        return self._widened(bytearray(rows[0][0])) if rows else None
 
-    def put(self, utterance: Utterance, energies: Tensor) -> Features:
-        """Returns them as ``get`` will, rounded to half precision."""
-        halves = energies.clamp(-_LARGEST_HALF, _LARGEST_HALF).half().cpu().contiguous()
-        self._insert(self._key(utterance), halves.numpy().tobytes())
-        return halves.float().numpy()
+    @torch.no_grad()
+    def put(self, utterance: Utterance, waveform: Waveform) -> Features:
+        """Its energies as ``get`` will give them, rounded to half precision."""
+        if not (stored := self._select(key := self._key(waveform, "half"))):
+            energies = self._front.energies(torch.from_numpy(waveform.copy()))
+            halves = energies.clamp(-_LARGEST_HALF, _LARGEST_HALF).half()
+            self._insert(key, stored := bytearray(halves.numpy(force=True).tobytes()))
+        self._run("INSERT OR REPLACE INTO names VALUES (?, ?)", self._name(utterance), key)
+        return self._widened(stored)
 
     def waveform(self, utterance: Utterance) -> Waveform:
         """Kept if it is in a format such as Opus, which takes longer to decode than to learn."""
         if self._path is None:
             return utterance.read(self._front.sample_rate)
-        if stored := self._select(key := f"waveform {self._key(utterance)}"):
+        if stored := self._select(key := f"waveform {self._name(utterance)}"):
             return np.frombuffer(stored, np.float32)
         waveform = utterance.read(self._front.sample_rate)
         if waveform.nbytes < _LARGEST and not utterance.audio.lower().endswith((".wav", ".flac")):
             self._insert(key, waveform.tobytes())
         return waveform
 
+    def behind(self, network: Network) -> Network:
+        """The same model, but a pretrained front end runs only on audio that is new to it."""
+        if self._path is None or not self._front.is_pretrained:
+            return network
+        front: Any = copy.copy(network.front)
+        network = copy.copy(network)
+        front.energies, network.front = self.energies, front
+        return network
+
     def energies(self, waveform: Tensor) -> Tensor:
         """The front end's own, unrounded, so that validation finds just what ``evaluate`` will."""
-        digest = hashlib.sha256(waveform.numpy().data).hexdigest()
-        if stored := self._select(key := ascii((_VERSION, digest, self._front.identity))):
+        if stored := self._select(key := self._key(waveform.numpy(), "whole")):
             return torch.frombuffer(stored, dtype=torch.float32).view(-1, self._front.bands)
         energies = self._front.energies(waveform).cpu().contiguous()
         self._insert(key, energies.numpy().tobytes())
@@ -73,7 +91,16 @@ class FeatureCache:
     def close(self) -> None:
         self._database.close()
 
-    def _key(self, utterance: Utterance) -> str:
+    def _widened(self, halves: bytearray) -> Features:
+        """torch does it several times as fast as NumPy."""
+        widened = torch.frombuffer(halves, dtype=torch.float16).float()
+        return widened.numpy().reshape(-1, self._front.bands)
+
+    def _key(self, waveform: Waveform, precision: str) -> str:
+        digest = hashlib.sha256(np.ascontiguousarray(waveform).data).hexdigest()
+        return ascii((_VERSION, digest, precision, self._front.identity))
+
+    def _name(self, utterance: Utterance) -> str:
         try:
             status = Path(utterance.audio).stat()
             edition = status.st_size, status.st_mtime_ns
@@ -86,7 +113,7 @@ class FeatureCache:
         rows = self._run("SELECT content FROM arrays WHERE key = ?", key)
         return bytearray(rows[0][0]) if rows else None
 
-    def _insert(self, key: str, content: bytes) -> None:
+    def _insert(self, key: str, content: bytes | bytearray) -> None:
         self._run("INSERT OR IGNORE INTO arrays VALUES (?, ?)", key, content)
 
     def _run(self, statement: str, *values: object) -> list[tuple]:
@@ -102,5 +129,5 @@ class FeatureCache:
                 f"The feature cache {self._path} failed ({error}). Make room on the disk, or "
                 "delete that file, and run the same command again. If it is on a network file "
                 "system, which may have no locks, give train.cache=DIR on a local disk, or "
-                "train.cache_features=false."
+                "train.cache=false."
             ) from error

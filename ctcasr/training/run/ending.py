@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
@@ -15,7 +16,9 @@ from ctcasr.models.network import Network
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.tuned import is_tuned, load_tuned, save_tuned, warn_if_stale
 from ctcasr.training.assembly import Assembly
+from ctcasr.training.data.feature_cache import FeatureCache
 from ctcasr.training.loop import TrainingLoop
+from ctcasr.training.run.language_model import best_on_dev
 from ctcasr.training.run.model_card import write_card
 from ctcasr.training.settings import RunSettings
 
@@ -26,13 +29,13 @@ _log = logging.getLogger(__name__)
 def finish(run: Assembly, loop: TrainingLoop, settings: RunSettings) -> dict[str, dict[str, Any]]:
     """Write and return the results of the best model."""
     best, dataset, folder = loop.best_network(), loop.dataset, run.folder
-    if dataset.cache_file and not settings.train.cache_folder:
-        dataset.cache_file.unlink(missing_ok=True)
     if skipped := len(dataset.examples.skipped):
         total = len(run.corpus.train) + len(run.corpus.dev) + len(run.pool)
         _log.warning("Skipped %d of %d utterances. %s lists them.", skipped, total, folder.skipped)
-    tuned = run.group.on_main(lambda: _tuned(run, best, dataset.examples.dev))
-    results = _scores(run, best, tuned)
+    with closing(FeatureCache(dataset.cache_file, dataset.front)) as cache:
+        model = cache.behind(best)
+        tuned = run.group.on_main(lambda: _tuned(run, model, dataset.examples.dev))
+        results = _scores(run, model, tuned)
 
     def write() -> None:
         warn_if_stale(folder.model)
@@ -40,18 +43,23 @@ def finish(run: Assembly, loop: TrainingLoop, settings: RunSettings) -> dict[str
         write_card(folder.model, best, settings, run.corpus, dataset, results)
 
     run.group.on_main(write)
+    if dataset.cache_file and not settings.train.cache_folder:
+        dataset.cache_file.unlink(missing_ok=True)
     return results
 
 
 def _tuned(run: Assembly, model: Network, dev: Sequence[Utterance]) -> dict[str, Any] | None:
     """If the weights and the text are as before, the decoder stays, as it may be the user's own."""
-    folder, lm = run.folder, run.lm
-    if lm is None:
+    folder, lms = run.folder, run.lms
+    if not lms:
         return None
     before = folder.lm.read_bytes() if folder.lm.exists() else None
-    if not is_tuned(folder.model) or before != b"".join(lm._packed.to_binary()):
+    is_new = all(before != b"".join(lm._packed.to_binary()) for lm in lms.values())
+    if is_new or not is_tuned(folder.model):
         outputs = list(model_outputs(model, dev, run.progress))
-        choice = Dev(model.vocabulary, outputs, dev, run.scoring).choose({"lm": lm}, run.progress)
+        trials = Dev(model.vocabulary, outputs, dev, run.scoring)
+        lm = best_on_dev(lms, trials, run.progress)
+        choice = trials.choose({"lm": lm}, run.progress)
         save_tuned(folder.model, choice.options)
         lm.save(folder.lm)
         _log.info("Tuned as %s", choice)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ctcasr.devices import send
 from ctcasr.models.pretrained import hub
 
-_MASKED = -1e9  # finite in bfloat16 too, so that no softmax can be of nothing but -inf
+MASKED = -1e9  # finite in bfloat16 too, so that no softmax can be of nothing but -inf
 
 
 class Backbone(nn.Module):
@@ -28,7 +28,7 @@ class Backbone(nn.Module):
     UNITS: ClassVar[str] = "chars"  # and of text.units
     # Of its layers, those that a BiLSTM sits on. The top ones serve the pretraining's own task.
     FROZEN_SHARE: ClassVar[float] = 2 / 3
-    EXPORTS: ClassVar[bool] = True  # embed() is in operations that ONNX has
+    SILENCE: ClassVar[int] = 0  # the default of encoder.silence_frames
 
     layers: nn.ModuleList
     frame_seconds: float
@@ -42,7 +42,7 @@ class Backbone(nn.Module):
 
     @staticmethod
     def build(config: Any) -> Any:
-        """transformers' encoder, with random weights."""
+        """transformers' encoder, whose weights are yet to be loaded."""
         return hub.transformers.AutoModel.from_config(config, trust_remote_code=False).float()
 
     @staticmethod
@@ -53,6 +53,15 @@ class Backbone(nn.Module):
     def embed(self, waveform: Tensor) -> Tensor:
         """``(samples,)`` to the first layer's input, ``(1, T, width)``."""
         raise NotImplementedError
+
+    def encode(self, waveform: Tensor, depth: int, silence: int) -> Tensor:
+        """``(samples,)`` to the output of the first ``depth`` layers, ``(T, width)``.
+
+        ``silence`` is ``encoder.silence_frames``, for a kind that learnt from padded audio.
+        """
+        frames = self.embed(waveform)
+        length = torch.ones_like(frames[:, :, 0], dtype=torch.int64, device="cpu").sum(dim=1)
+        return self.run(self.layers[:depth], frames, length)[0]
 
     def layer_arguments(self, frames: Tensor, lengths: Tensor) -> dict[str, Any]:
         """What each layer takes beside a batch ``(N, T, width)``, so that it reads no padding."""
@@ -69,19 +78,27 @@ class Backbone(nn.Module):
         adapters: Iterable[nn.Module] = (),
     ) -> Tensor:
         """A batch through layers of this kind, each followed by any adapter."""
-        arguments = self.layer_arguments(frames, lengths)
-        for layer, adapter in zip(layers, list(adapters) or repeat(None), strict=False):
-            output = layer(frames, **arguments)
-            frames = output[0] if isinstance(output, tuple) else output
-            if adapter is not None:
-                frames = frames + adapter(frames)
-        return frames
+        return through(layers, frames, self.layer_arguments(frames, lengths), adapters)
+
+
+def through(
+    layers: Iterable[nn.Module],
+    frames: Tensor,
+    arguments: Mapping[str, Any],
+    adapters: Iterable[nn.Module] = (),
+) -> Tensor:
+    for layer, adapter in zip(layers, list(adapters) or repeat(None), strict=False):
+        output = layer(frames, **arguments)
+        frames = output[0] if isinstance(output, tuple) else output
+        if adapter is not None:
+            frames = frames + adapter(frames)
+    return frames
 
 
 class PretrainedEncoder(nn.Module):
     """It is made as ``Encoder(None, model, **settings)``, of transformers' encoder.
 
-    Without the ``model`` its weights are random, to be loaded. Among the settings, ``config`` and
+    Without the ``model`` its weights are yet to be loaded. Among the settings, ``config`` and
     ``extractor`` are transformers' own, as plain values.
     """
 
@@ -113,5 +130,5 @@ def attention_bias(allowed: Tensor | None) -> Tensor | None:
     """``(N, 1, T, T)`` to add to attention's scores, from the keys ``(N, T)`` or the pairs."""
     if allowed is None:
         return None
-    bias = (~allowed).float() * _MASKED
+    bias = (~allowed).float() * MASKED
     return bias[:, None] if bias.ndim == 3 else bias[:, None, None].expand(-1, 1, bias.shape[1], -1)

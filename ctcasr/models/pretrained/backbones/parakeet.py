@@ -11,12 +11,12 @@ from torch import Tensor
 from ctcasr.errors import InputError
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.backbones.backbone import Backbone, inside
+from ctcasr.models.pretrained.extractors import ParakeetFeatures
 
 
 class ParakeetBackbone(Backbone):
     TYPES = ("parakeet_ctc", "parakeet_encoder")
     UNITS = "pieces"
-    EXPORTS = False
 
     frame_offset = 0.0
 
@@ -24,10 +24,10 @@ class ParakeetBackbone(Backbone):
         if torch.__version__ < "2.5":  # whose attention gives NaN for a frame of padding
             raise InputError("Parakeet's encoder needs torch 2.5: pip install --upgrade torch")
         super().__init__(model, extractor)
-        self._extractor = hub.extractor_from("ParakeetFeatureExtractor", extractor)
+        self.features = ParakeetFeatures(hub.extractor_from("ParakeetFeatureExtractor", extractor))
         self.subsampling, self._scale = model.subsampling, model.input_scale
         self.positions, self.layers = model.encode_positions, model.layers
-        hop = self._extractor.hop_length * model.config.subsampling_factor
+        hop = self.features.hop * model.config.subsampling_factor
         self.frame_seconds = hop / self.sample_rate
 
     @staticmethod
@@ -35,9 +35,7 @@ class ParakeetBackbone(Backbone):
         return getattr(model, "encoder", model)
 
     def embed(self, waveform: Tensor) -> Tensor:
-        return (
-            self.subsampling(hub.extract(self._extractor, waveform)["input_features"]) * self._scale
-        )
+        return self.subsampling(self.features(waveform)) * self._scale
 
     def layer_arguments(self, frames: Tensor, lengths: Tensor) -> dict[str, Any]:
         keys = inside(frames, lengths)
