@@ -51,8 +51,14 @@ def is_stationary(waveform: Waveform, sample_rate: int, shortest: float = _HELD_
         varies = ranked[-_LOUD_FRAMES:][0] - ranked[len(ranked) // 10] >= _STEADY
         if varies or len(waveform) < shortest * sample_rate:
             return False
+    return greatest_rise(waveform, sample_rate) < _RISE
+
+
+def greatest_rise(waveform: Waveform, sample_rate: int) -> float:
+    """The most power in a patch of the spectrogram, as a ratio to what is usual in its band."""
+    size = round(_FRAME * sample_rate)
     if len(waveform) <= size * _FRAMES or np.ptp(waveform) < _ROUNDING:
-        return True
+        return 1.0
     frames = sliding_window_view(np.diff(waveform), size)[:: size // 2]
     power = np.abs(np.fft.rfft(frames * np.hanning(size))[:, 1:]) ** 2
     # A bin of noise has an exponential distribution, whose median is ln 2 times its mean.
@@ -60,7 +66,7 @@ def is_stationary(waveform: Waveform, sample_rate: int, shortest: float = _HELD_
     # The floor keeps out the bands that a codec has emptied.
     relative = power / (usual + 1e-3 * usual.mean() + 1e-20)
     bands = relative[:, : power.shape[1] // _BINS * _BINS].reshape(len(power), -1, _BINS).mean(2)
-    return bool(sliding_window_view(bands, _FRAMES, axis=0).mean(2).max() < _RISE)
+    return float(sliding_window_view(bands, _FRAMES, axis=0).mean(2).max())
 
 
 def runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:

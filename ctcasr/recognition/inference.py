@@ -19,7 +19,7 @@ from ctcasr.audio import Waveform
 from ctcasr.audio.vad import Loudness, is_stationary, loudness_of, runs
 from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.models import AcousticModel, LogProbs
-from ctcasr.recognition.chunks import Chunk, cut_chunks, pauses_in
+from ctcasr.recognition.chunks import Chunk, cut_chunks, pauses_in, with_lead_ins
 
 _SECONDS_AT_ONCE = 240
 _LONGEST_SEGMENT = 120  # seconds; over music there may be no pause to end one
@@ -63,7 +63,8 @@ class Segment(NamedTuple):
 
 def chunks_of(model: AcousticModel, blocks: Iterable[Waveform]) -> Iterator[Chunk]:
     """One recording's."""
-    return cut_chunks(blocks, model.sample_rate, hop_of(model))
+    rate, hop = model.sample_rate, hop_of(model)
+    return with_lead_ins(cut_chunks(blocks, rate, hop), rate, hop)
 
 
 def infer(model: AcousticModel, chunks: Iterator[Chunk]) -> Iterator[Segment]:
@@ -108,8 +109,11 @@ def hop_of(model: AcousticModel) -> int:
 
 def _outputs(model: AcousticModel, chunks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Segment]]:
     while batch := _take(chunks, _SECONDS_AT_ONCE * model.sample_rate):
-        outputs = model.log_probs([chunk.waveform for chunk in batch])
-        for chunk, log_probs in zip(batch, outputs, strict=True):
+        outputs = model.log_probs([chunk.model_input() for chunk in batch])
+        for chunk, output in zip(batch, outputs, strict=True):
+            log_probs = output[
+                0 if chunk.lead_in is None else len(chunk.lead_in) // hop_of(model) :
+            ]
             yield chunk, segment_of(model, chunk.waveform, log_probs, chunk.first, chunk.whole)
 
 

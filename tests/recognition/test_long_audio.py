@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ctcasr import Recognizer, error_rate
 from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.recognition import Decoder
-from ctcasr.recognition.chunks import cut_chunks
+from ctcasr.recognition.chunks import cut_chunks, with_lead_ins
 
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")
 
@@ -83,6 +83,29 @@ def test_a_few_words_in_minutes_of_hiss(demo_run, clear):
     words = Recognizer.load(demo_run).transcribe(waveform, 16000).words
     assert len(words) == len(clear[0].text.split())
     assert 61 <= words[0].start < words[-1].end <= len(waveform) / 16000 - 45
+
+
+@pytest.mark.parametrize("seconds", [1.8, 4])
+def test_pauses_of_uneven_room_tone_give_no_words(demo_run, clear, seconds):
+    """It varies too much to be judged stationary. Only the longer pause is a chunk of its own."""
+    speech, rng = clear[0].read(16000), np.random.default_rng(0)
+    waveform = np.tile(np.pad(speech, (round(16000 * seconds), 0)), 14)
+    swell = 1 + 0.4 * np.sin(np.arange(len(waveform)) / 1500)
+    waveform += (rng.normal(0, 3e-4, len(waveform)) * swell).astype(np.float32)
+    words = Recognizer.load(demo_run).transcribe(waveform, 16000).words
+    assert len(words) >= 13 * len(clear[0].text.split())
+    assert all(word.end % (seconds + len(speech) / 16000) > seconds for word in words[:-1])
+
+
+def test_a_faint_voice_is_not_taken_for_a_pause(clear):
+    """It is 35 dB below the voice before it, and 10 dB above the noise."""
+    loud = np.resize(clear[0].read(16000), 16000 * 10)
+    waveform = np.concatenate([loud, loud / 56, 0 * loud, loud, loud])
+    waveform += np.random.default_rng(0).normal(0, loud.std() / 177, len(waveform))
+    chunks = with_lead_ins(cut_chunks([waveform[:-999]], 16000, 640), 16000, 640)
+    led = [(x.start / 25, x.end / 25) for x in chunks if x.lead_in is not None]
+    assert led
+    assert all(19.5 < start < end < 30.5 for start, end in led)
 
 
 @pytest.mark.parametrize("seconds", [3, 100])
