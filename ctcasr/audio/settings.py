@@ -50,6 +50,9 @@ class AugmentSettings(Settings):
     noise_alone: float = setting(
         0.03, "noise-only examples: the share of noisy ones with no speech", at_least=0, at_most=0.5
     )
+    noise_events: float = share(
+        0.5, "sound events: the share of generated noise that is cries, engines and knocks"
+    )
     rooms_root: str | None = setting(None, "a folder of impulse responses; null: simulate rooms")
     reverb: float | None = setting(
         None,

@@ -5,9 +5,10 @@ import pytest
 import soundfile
 
 from ctcasr import InputError
-from ctcasr.audio.augment.environment import Environment
+from ctcasr.audio.augment.environment import Environment, Scene
+from ctcasr.audio.augment.events import sound_events
 from ctcasr.audio.augment.noise import GeneratedNoise, RecordedNoise, add_noise, looped
-from ctcasr.audio.augment.rooms import Rooms, simulate
+from ctcasr.audio.augment.rooms import Rooms, image_sources, simulate
 from ctcasr.audio.settings import AugmentSettings
 
 RATE = 16000
@@ -84,6 +85,35 @@ def test_simulated_rooms_ring_for_as_long_as_they_were_meant_to():
     for number in range(8):
         response, rt60 = simulate(number, RATE)
         assert experimental.measure_rt60(response, RATE, 30) == pytest.approx(rt60, rel=0.4)
+
+
+def test_early_reflections_are_those_of_pyroomacoustics():
+    peer = pytest.importorskip("pyroomacoustics")
+    sides, speaker, microphone = np.array([[5.1, 3.7, 2.6], [1.2, 2.9, 1.5], [3.8, 0.7, 1.1]])
+    room = peer.ShoeBox(sides, RATE, materials=peer.Material(0.25), max_order=8)
+    room.add_source(speaker).add_microphone(microphone).compute_rir()
+    ours, theirs = image_sources(sides, speaker, microphone, 0.25, RATE)[:1500], room.rir[0][0]
+    np.testing.assert_allclose(ours, theirs[:1500], atol=0.02 * theirs.max())
+
+
+@pytest.mark.parametrize("rate", [8000, 48000])
+@pytest.mark.parametrize("samples", [1, 2, 3, 999, 400_000])
+def test_sound_events_fill_any_length(samples, rate):
+    for seed in range(5):
+        sound = sound_events(samples, rate, np.random.default_rng(seed))
+        assert (sound.shape, sound.dtype) == ((samples,), np.float32)
+        assert 0 < np.abs(sound).max() < np.inf
+
+
+@pytest.mark.parametrize(("share", "least", "most"), [(0, 0, 4), (1, 12, 20)])
+def test_sound_events_start_and_stop_where_hiss_goes_on(share, least, most):
+    settings = AugmentSettings(noise=1, noise_events=share)
+    environment, rng = Environment(settings, RATE), np.random.default_rng(0)
+    scene, speech = Scene(None, 0.0, 0, True), hiss(4)
+    sounds = [environment.apply(scene, speech, rng, lambda: None) for _ in range(20)]
+    levels = np.reshape(sounds, (20, -1, 800)).std(axis=2)
+    jumps = np.abs(np.diff(20 * np.log10(levels))).max(axis=1)  # in decibels
+    assert least <= (jumps > 15).sum() <= most
 
 
 def test_scenes_come_in_the_shares_asked_for(tmp_path):

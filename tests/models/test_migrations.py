@@ -9,6 +9,7 @@ import yaml
 from commands import run_config
 
 from ctcasr import InputError
+from ctcasr.audio.settings import AugmentSettings
 from ctcasr.files import migrations
 from ctcasr.models import load_model
 from ctcasr.recognition.tuned import is_tuned
@@ -36,6 +37,12 @@ def test_top_layers_become_freeze():
     assert "top_layers" not in str(config)
     with pytest.raises(InputError, match=r"train\.freeze=-N"):
         run_config({"init": "lab/tiny", "encoder.method": "layers", "encoder.top_layers": "2"})
+
+
+def test_a_stored_run_goes_on_with_the_noise_that_it_had():
+    stored = yaml.safe_load((path := RELEASED / "stopped/config.yaml").read_bytes())
+    augment = AugmentSettings(**migrations.RUN_CONFIG.migrated(stored, path)["augment"])
+    assert (augment.noise_share, augment.reverb_share, augment.noise_events) == (0, 0, 0)
 
 
 def test_a_plug_ins_weights_keep_their_names():

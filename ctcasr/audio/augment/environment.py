@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctcasr.audio.augment.events import sound_events
 from ctcasr.audio.augment.noise import add_noise, babble, open_noise
 from ctcasr.audio.augment.rooms import Rooms
 from ctcasr.audio.io.reading import Waveform
@@ -31,9 +32,10 @@ class Scene(NamedTuple):
 
 class Environment:
     def __init__(self, settings: AugmentSettings, sample_rate: int) -> None:
-        self._settings = settings
+        self._settings, self._rate = settings, sample_rate
         noise_root = settings.noise_root if settings.noise_share else None
         self._noise = open_noise(noise_root, sample_rate, "augment.noise_root")
+        self._events = 0.0 if noise_root else settings.noise_events
         self._rooms = None
         if settings.reverb_share:
             self._rooms = Rooms(settings.rooms_root, sample_rate, "augment.rooms_root")
@@ -67,6 +69,8 @@ class Environment:
         if scene.voices:
             voices = [each for _ in range(scene.voices) if (each := voice()) is not None]
             noise = babble(voices, len(speech), rng)
+        elif self._events and rng.random() < self._events:
+            noise = sound_events(len(speech), self._rate, rng)
         else:
             noise = self._noise.draw(len(speech), rng)
         return noise if scene.noise_only else add_noise(speech, noise, scene.snr_db)

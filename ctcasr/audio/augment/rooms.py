@@ -6,10 +6,11 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctcasr.audio.io.listing import require_audio_files
 from ctcasr.audio.io.reading import Waveform, audio_seconds, read_audio
-from ctcasr.errors import InputError, needs_extra
+from ctcasr.errors import InputError
 
 _LONGEST = 30.0  # seconds of a file; a cathedral's response takes 15
 _KEPT = 3.0  # seconds of a response
@@ -22,6 +23,8 @@ _RT60 = (0.15, 2.0)  # seconds for the sound to fall by 60 dB: from a bedroom to
 _DISTANCES = (0.3, 6.0)  # metres from the speaker to the microphone
 _REFLECTIONS = 8
 _SOUND_SPEED = 343.0
+_LOWEST_HERTZ = 10.0
+_SINC_REACH = 40  # samples on each side of an arrival, which falls between two
 
 
 class Rooms:
@@ -36,10 +39,6 @@ class Rooms:
                     f"{key}: {path} lasts {seconds:.0f} s, so it is not an impulse response. Keep "
                     "other recordings in another folder."
                 )
-        if not root:
-            measured = f"Or give {key}, a folder of measured impulse responses."
-            with needs_extra("Simulating rooms", "pyroomacoustics", measured):
-                import pyroomacoustics  # noqa: F401
 
     def __len__(self) -> int:
         return len(self._paths) or _SIMULATED
@@ -82,11 +81,9 @@ def _measured(path: str, sample_rate: int) -> Waveform:
 def simulate(number: int, sample_rate: int) -> tuple[Waveform, float]:
     """A shoebox room's response, and its RT60.
 
-    The early reflections are pyroomacoustics' image sources. The late ones would be millions, so
+    The early reflections are image sources. The late ones would be millions, so
     they are noise that dies away, and sooner at high frequencies.
     """
-    import pyroomacoustics
-
     rng = np.random.default_rng(number)
     rt60, distance = np.exp(rng.uniform(*np.log([_RT60, _DISTANCES]).T))
     sides = np.array([7.0, 5.5, 3.2]) * rng.uniform(0.7, 1.4, 3) * (0.45 + 1.1 * rt60)
@@ -97,10 +94,8 @@ def simulate(number: int, sample_rate: int) -> tuple[Waveform, float]:
     way = other - speaker
     microphone = speaker + way * min(distance / np.linalg.norm(way), 1)
 
-    walls = pyroomacoustics.Material(float(absorption))
-    room = pyroomacoustics.ShoeBox(sides, sample_rate, materials=walls, max_order=_REFLECTIONS)
-    room.add_source(speaker).add_microphone(microphone).compute_rir()
-    early = _from_direct_sound(room.rir[0][0].astype(np.float32), sample_rate)
+    early = image_sources(sides, speaker, microphone, absorption, sample_rate)
+    early = _from_direct_sound(early, sample_rate)
 
     # Sound that has gone this far may have been reflected more often than was simulated.
     reach = _REFLECTIONS / np.linalg.norm(1 / sides) - np.linalg.norm(microphone - speaker)
@@ -114,3 +109,26 @@ def simulate(number: int, sample_rate: int) -> tuple[Waveform, float]:
     )
     level = early[join // 2 : join].std() * 1e-3 ** (join / 4 / sample_rate / rt60)
     return np.concatenate([early[:join], level * late]).astype(np.float32), float(rt60)
+
+
+def image_sources(
+    sides: NDArray, speaker: NDArray, microphone: NDArray, absorption: float, sample_rate: int
+) -> Waveform:
+    """Allen and Berkley's method (1979): each reflection comes from a mirror image of the speaker.
+
+    Places are in metres from a corner, and ``absorption`` is the share of energy that a wall takes.
+    """
+    cells = np.indices([2 * _REFLECTIONS + 1] * 3).reshape(3, -1).T - _REFLECTIONS
+    cells = cells[np.abs(cells).sum(axis=1) <= _REFLECTIONS]
+    images = cells * sides + np.where(cells % 2, sides - speaker, speaker)
+    metres = np.linalg.norm(images - microphone, axis=1, keepdims=True)
+    gains = (1 - absorption) ** (np.abs(cells).sum(axis=1, keepdims=True) / 2) / metres
+    arrivals = _SINC_REACH + metres / _SOUND_SPEED * sample_rate
+    taps = arrivals.astype(int) + np.arange(-_SINC_REACH, _SINC_REACH + 1)
+    pulses = gains * np.sinc(taps - arrivals) * np.hanning(taps.shape[1])
+    response = np.bincount(taps.ravel(), pulses.ravel())
+    # The pulses are all positive, so they pile up into an offset that no microphone would pass.
+    size = _fast_size(len(response) + sample_rate // 2)
+    rise = (np.fft.rfftfreq(size, 1 / sample_rate) / _LOWEST_HERTZ) ** 4
+    passed = np.fft.irfft(np.fft.rfft(response, size) * rise / (1 + rise), size)
+    return passed[: len(response)].astype(np.float32)
