@@ -116,7 +116,9 @@ def _score(
         model = settings.load_model()
         rival = load_model(str(baseline), settings.device, settings.language) if is_model else None
         corpus, name = settings.open_split("test", [model, rival] if rival else [model], console)
-        about = {"split": name, "learnt_from": corpus.count_learnt(name)}
+        about = {"learnt_from": corpus.count_learnt(name)}
+        if name not in (settings.data.split, *corpus.test_names):
+            about["split"] = name
         title = f"{settings.model} on {name} of {corpus.root}"
         utterances = corpus.split(name)
         others = other.for_utterances(utterances) if other else None

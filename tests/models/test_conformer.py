@@ -65,7 +65,7 @@ def test_intermediate_ctc_trains_the_lower_half_through_the_output_layer(small_m
     refused = ctcasr(
         "train", f"data.root={small_manifest}", f"out={tmp_path}/x", "train.intermediate_ctc=0.3"
     )
-    assert (refused.status, "encoder=conformer" in refused.stderr) == (2, True)
+    assert (refused.status, "such as the Conformer" in refused.stderr) == (2, True)
 
 
 @pytest.mark.slow

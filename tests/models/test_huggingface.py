@@ -80,7 +80,7 @@ def test_tune_makes_a_folder_that_stands_alone(folder, small_manifest, tmp_path)
     (tmp_path / "lm.arpa").unlink()
     again = ctcasr("evaluate", f"model={tmp_path}/tuned", data, "data.split=dev", "format=json")
     figures = again.json()
-    del figures["split"], figures["learnt_from"]  # which evaluate alone gives
+    del figures["learnt_from"]  # which evaluate alone gives
     assert figures.items() <= tuned.json().items()
 
 
