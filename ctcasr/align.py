@@ -1,6 +1,7 @@
 """Time the words of a known transcript, keeping their spelling. Places that differ are reported.
 
 Usage:    ctcasr align model=DIR AUDIO TEXT_FILE [SETTING=VALUE ...]
+          ctcasr align model=DIR data.root=CORPUS out=DIR [SETTING=VALUE ...]
 Example:  ctcasr align model=runs/mine chapter1.mp3 chapter1.txt format=manifest > chapter1.jsonl
 """
 
@@ -14,6 +15,8 @@ from ctcasr.audio import Recording
 from ctcasr.audio.io.opening import SUFFIXES
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
+from ctcasr.cli.corpus_alignment import align_corpus
+from ctcasr.cli.corpus_settings import SplitSettings
 from ctcasr.cli.drafts import Drafts, DraftSettings
 from ctcasr.cli.recordings import chosen_channels, find_recordings
 from ctcasr.display.console import Console
@@ -23,7 +26,7 @@ from ctcasr.recognition import Decoder
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 from ctcasr.recognition.writers.sheets import SHEETS
 from ctcasr.recognizer import Recognizer
-from ctcasr.settings import setting
+from ctcasr.settings import section, setting
 
 _NOT_PLAIN = re.compile(r"\A\{\\rtf|^[\d:.,]{9,} --> \d", re.MULTILINE)
 
@@ -32,19 +35,29 @@ _NOT_PLAIN = re.compile(r"\A\{\\rtf|^[\d:.,]{9,} --> \d", re.MULTILINE)
 class AlignSettings(DraftSettings):
     format: str = setting(
         "json",
-        "manifest: segments that train accepts",
+        "textgrid if data.root is given; manifest: segments that train accepts",
         choices=[x for x in (*FORMATS, *SHEETS) if x != "text"],
     )
     channel: str = setting("mix", "or one channel's number, from 1")
     lexicon: str | None = setting(
         None, 'for a phone model, "word unit unit..." lines; null: its own'
     )
+    data: SplitSettings = section(SplitSettings)
 
 
 def _align(arguments: Arguments, console: Console) -> int:
+    if "data.root" in arguments.overrides:
+        arguments.overrides.setdefault("format", "textgrid")
     settings = settings_of(AlignSettings, arguments)
-    if len(arguments.files) != 2:
-        raise InputError("Name a recording and its text, as in: align model=DIR talk.wav talk.txt")
+    lexicon = Path(settings.lexicon).expanduser() if settings.lexicon else None
+    if settings.data.root is not None and not arguments.files:
+        require(settings.channel == "mix", "channel", "left out with data.root, which has its own")
+        return align_corpus(settings, settings.data, lexicon, console)
+    if len(arguments.files) != 2 or settings.data != SplitSettings():
+        raise InputError(
+            "Name either a recording and its text, as in: align model=DIR talk.wav talk.txt, or a "
+            "corpus, as in: align model=DIR data.root=CORPUS out=DIR"
+        )
     audio, text_file = arguments.files
     if Path(text_file).suffix[1:].lower() in SUFFIXES:
         raise InputError(f"{text_file} is audio. Name the recording first, and then its text.")
@@ -63,7 +76,7 @@ def _align(arguments: Arguments, console: Console) -> int:
         if settings.format == "manifest" and recording.path != audio:
             raise InputError("A manifest names its audio, so give a file and not a pipe.")
         model = settings.load_model()
-        options = {"lexicon": Path(settings.lexicon).expanduser()} if settings.lexicon else None
+        options = {"lexicon": lexicon} if lexicon else None
         recognizer = Recognizer(model, Decoder(model.vocabulary, options), console)
         transcript = recognizer.align(recording, text, channel=channel)
     transcribed = Transcribed(audio, [transcript], picked=channel is not None, aligned=True)

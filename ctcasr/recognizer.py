@@ -27,8 +27,8 @@ from ctcasr.evaluation import (
     model_outputs,
 )
 from ctcasr.models import AcousticModel, LogProbs, load_model
-from ctcasr.recognition.alignment.aligner import MAX_HOURS, align_words
-from ctcasr.recognition.alignment.writing import WordTokenizer, written_words
+from ctcasr.recognition.alignment.aligner import MAX_HOURS, warn_of
+from ctcasr.recognition.alignment.texts import TextAligner
 from ctcasr.recognition.decoders import Decoder, load_decoder
 from ctcasr.recognition.inference import Segment, chunks_of, infer, joined
 from ctcasr.recognition.streaming.endpoints import MAX_SECONDS, PAUSE, Endpointing
@@ -141,12 +141,16 @@ class Recognizer:
 
         Each place where the text and the audio differ gives a warning, and is in ``mismatches``.
         """
-        written = written_words(text, self._tokenizer)
+        if not (script := self._aligner.read(text)).tokens:
+            raise InputError("The text has no words to align.")
         with self._opened(audio, sample_rate, channel) as source:
             if source.expected_seconds > MAX_HOURS * 3600:
                 raise InputError(f"{source.name} lasts more than {MAX_HOURS} hours. Split it.")
             whole = joined(self._infer(source), self._model.vocabulary)
-        words, mismatches = align_words(self._model, whole, written, self._progress)
+        words, mismatches, _ = self._aligner.align(script, whole, self._progress)
+        if not words:
+            raise InputError("The text has no words to align, but only labels and asides.")
+        warn_of(mismatches, words)
         return replace(source.transcript(" ".join(text.split()), words), mismatches=mismatches)
 
     def evaluate(self, utterances: Iterable[Utterance], **scoring: Any) -> Evaluation:
@@ -172,8 +176,8 @@ class Recognizer:
         return infer(self._model, chunks_of(self._model, source))
 
     @cached_property
-    def _tokenizer(self) -> WordTokenizer:
-        return WordTokenizer(self._model, self._decoder.lexicon)
+    def _aligner(self) -> TextAligner:
+        return TextAligner(self._model, self._decoder.lexicon)
 
     @contextmanager
     def _opened(self, audio: Any, rate: int | None, channel: int | None) -> Iterator[_Source]:

@@ -22,7 +22,9 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class SplitSettings(DataSettings):
-    split: str | None = setting(None, "the split to use, or all; null: test, or dev for tune")
+    split: str | None = setting(
+        None, "the split to use, or all; null: test, dev for tune, all for align"
+    )
 
 
 @dataclass

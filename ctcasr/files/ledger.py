@@ -65,6 +65,11 @@ class Output:
         self._found = _state(self._file)
         self._entries = (ledger or Ledger()).entries(self._file) if self._found else []
 
+    @property
+    def exists(self) -> bool:
+        """Whether a file with something in it was there when this was made."""
+        return self._found is not None
+
     def objection(self) -> str | None:
         """Why the file that is there must stay, if it must."""
         if self._found is None or self._overwrite:

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Phone:
+    phone: str
+    start: float  # seconds
+    end: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,6 +18,13 @@ class Word:
     start: float  # seconds
     end: float
     confidence: float  # from 0 to 1
+    phones: tuple[Phone, ...] = ()  # only an alignment by a phone model has any
+    _: KW_ONLY  # The rest come from the text that was aligned.
+    speaker: str | None = None
+    spoken: str | None = None  # the word as it was said, if that is not how it is written
+    before: str = ""  # a label or asides, which are not spoken, with their spaces
+    after: str = ""
+    attached: bool | None = None  # to the word before, with no space; None: as its script has it
 
 
 @dataclass(frozen=True)

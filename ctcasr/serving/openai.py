@@ -20,7 +20,8 @@ from starlette.types import Message, Receive
 from ctcasr.audio import Recording
 from ctcasr.errors import InputError
 from ctcasr.recognition import Transcript
-from ctcasr.recognition.writers.subtitles import phrases, spaced, srt, vtt
+from ctcasr.recognition.writers.spacing import spaced
+from ctcasr.recognition.writers.subtitles import phrases, srt, vtt
 from ctcasr.recognizer import Recognizer
 from ctcasr.serving.access import admit
 from ctcasr.serving.service import RefusedError, Service

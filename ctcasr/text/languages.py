@@ -39,6 +39,7 @@ class Language:
 
         name, *more = re.split("[-_]", self._canonical(code))
         name = get_global("language_aliases").get(name, name).partition("_")[0]  # tur is tr
+        self.code: str = name  # without its script or region
         # From the most particular locale to the language alone, as pt_PT and then pt.
         self._locales = ["_".join([name, *more[:count]]) for count in range(len(more), -1, -1)]
         self._code, supported = code, {*RbnfEngine.get_supported_languages()} - _WRONG_RULES

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from commands import ctcasr
-from tiny_models import MMS_TOKENS, TOKENS, save_tiny
+from tiny_models import MMS_TOKENS, TOKENS, save_mms, save_tiny
 
 from ctcasr import InputError, Recognizer
 from ctcasr.models import load_model
@@ -176,3 +176,34 @@ def test_a_folder_does_not_choose_the_code_of_its_attention(folder, tmp_path, ke
     description.write_text(json.dumps(stored))
     for each in (config, description):
         assert len(load_model(each.parent).log_probs([WAVEFORM])[0]) == 49
+
+
+@pytest.mark.parametrize(
+    ("card", "language"),
+    [
+        ("---\nlanguage: en\n---\nText", "en"),
+        ("\ufeff---\r\ntags: [asr]\r\nlanguage:\r\n- no\r\n---\r\n", "no"),
+        ("---\nlanguage: [sv-SE]\n---", "sv-SE"),
+        ("---\nlanguage: [en, de]\n---", None),
+        ("---\nlanguage: multilingual\n---", None),
+        ("---\nlanguage: [[en]]\n---", None),
+        ("---\n: [\n---", None),
+        ("language: en", None),
+    ],
+)
+def test_a_models_card_gives_its_language(tmp_path, card, language):
+    pytest.importorskip("unicode_rbnf")
+    (save_tiny(tmp_path / "m") / "README.md").write_bytes(card.encode())
+    model = load_model(tmp_path / "m")
+    assert model.normalizer.language == language
+    if language == "no":
+        model.save(tmp_path / "copy")
+        assert load_model(tmp_path / "copy").normalizer.language == "no"
+
+
+def test_an_adapter_gives_the_language_and_the_user_has_the_last_word(tmp_path):
+    pytest.importorskip("unicode_rbnf")
+    path = save_mms(tmp_path / "m")
+    assert load_model(f"{path}:srp-script_latin").normalizer.language == "srp-Latn"
+    assert load_model(path).normalizer("1, 5") == "one five"
+    assert Recognizer.load(f"{path}:eng", language="de")._model.normalizer("1") == "eins"

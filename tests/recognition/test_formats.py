@@ -6,12 +6,14 @@ import json
 from itertools import pairwise
 
 import numpy as np
+import pympi
 import pytest
 import srt
 import webvtt
 from praatio import textgrid
 
 from ctcasr.recognition import Transcript, Word
+from ctcasr.recognition.transcript import Phone
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 
 AWKWARD = ["<i>", "a&amp;b", "-->", r"{\an8}", 'say"so"', "</b>"]
@@ -116,3 +118,27 @@ def test_textgrid_tiles_the_recording_and_loses_no_word(tmp_path):
 def test_scripts_without_spaces_stay_without(words, shown):
     [cue] = srt.parse(written("srt", spoken(words, [0] * len(words))))
     assert cue.content == shown
+
+
+def test_phones_lie_under_their_speakers_words(tmp_path):
+    def word(text, start, speaker):
+        phones = tuple(Phone(x, start + at / 4, start + at / 4 + 0.25) for at, x in enumerate(text))
+        return Word(text, start, phones[-1].end, 1, phones, speaker=speaker)
+
+    transcript = Transcript(
+        "", [word("ʃi", 0.5, "ana"), word("no", 1, "ben"), word("a", 2, "ana")], 3
+    )
+    for name in ("textgrid", "eaf", "json"):
+        recording = Transcribed("a.wav", [transcript], aligned=True)
+        (tmp_path / name).write_text(FORMATS[name].write(recording), "utf-8")
+    expected = [(0.5, 0.75, "ʃ"), (0.75, 1, "i"), (2, 2.25, "a")]
+
+    grid = textgrid.openTextgrid(tmp_path / "textgrid", includeEmptyIntervals=False)
+    assert grid.tierNames == ("ana - words", "ana - phones", "ben - words", "ben - phones")
+    assert list(map(tuple, grid.getTier("ana - phones").entries)) == expected
+    document = pympi.Eaf(str(tmp_path / "eaf"), suppress_version_warning=True)
+    found = document.get_annotation_data_for_tier("phones@ana")
+    assert [(a / 1000, b / 1000, text) for a, b, text in found] == expected
+    assert document.get_parameters_for_tier("phones@ben")["PARENT_REF"] == "words@ben"
+    first = json.loads((tmp_path / "json").read_text("utf-8"))["words"][0]
+    assert [(x["start"], x["end"], x["phone"]) for x in first["phones"]] == expected[:2]

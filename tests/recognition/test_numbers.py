@@ -1,41 +1,12 @@
 """Written numbers, aligned to a model that hears whatever is planted."""
 
-from types import SimpleNamespace
-
-import numpy as np
 import pytest
+from planted import manifest, planted, starts
 
 from ctcasr import InputError, Recognizer
-from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.recognition import Decoder
-from ctcasr.text import Normalizer
 
 pytest.importorskip("unicode_rbnf")
-
-
-def planted(said, language=None, tokens=" abcdefghijklmnopqrstuvwxyz"):
-    """Letter i is at (20 + 4 i) frames of 20 ms. Returns the recognizer and the audio."""
-    path = (
-        [-1] * 20 + [x for letter in said for x in (tokens.index(letter), -1, -1, -1)] + [-1] * 20
-    )
-    log_probs = np.log(np.eye(len(tokens) + 1, dtype="f")[path] + 1e-5)
-    vocabulary = Vocabulary([*tokens, "_"], blank=-1)
-    model = SimpleNamespace(
-        vocabulary=vocabulary, log_probs=lambda _: [log_probs], units="chars", folder=None
-    )
-    vars(model).update(
-        sample_rate=1000,
-        frame_seconds=0.02,
-        frame_offset=0.01,
-        label_priors=None,
-        normalizer=Normalizer(language=language),
-    )
-    spelt = np.repeat([unit >= 0 and tokens[unit] != " " for unit in path], 20)
-    return Recognizer(model, Decoder(vocabulary)), np.sin(np.arange(len(spelt))) * (spelt + 1e-3)
-
-
-def starts(said, *words):
-    return pytest.approx([(20 + 4 * said.index(word)) * 0.02 for word in words], abs=0.05)
 
 
 @pytest.mark.parametrize("language", [None, "en"])
@@ -95,3 +66,49 @@ def test_word_pieces_are_joined_and_timed_by_any_mark(pieces):
         assert [x.start for x in found.words] == pytest.approx([0.4, 0.56, 0.64, 0.8], abs=0.05)
     unspelt = recognizer.align(audio, "1 2 3 go", 1000).words
     assert [each.start for each in unspelt] == pytest.approx([0.4, 0.56, 0.64, 0.8], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("1,", "one"),
+        ("105.", "a hundred and five"),
+        ("2024", "two thousand and twenty four"),
+        ("407", "four oh seven"),
+        ("21st", "twenty first"),
+        ("1990s", "nineteen nineties"),
+        ("(1984)", "nineteen eighty four"),
+        ("3.5", "three point five"),
+        ("12 000", "twelve thousand"),
+        ("9:00", "nine o'clock"),
+        ("10:05", "ten oh five"),
+        ("B52", "b fifty two"),
+        ("40%", "forty percent"),
+        ("90°", "ninety degrees"),
+        ("$1", "one dollar"),
+        ("£5.20", "five pounds twenty"),
+        ("$5.20", "five dollars and twenty cents"),
+        ("&", "and"),
+    ],
+)
+def test_a_manifest_has_numbers_as_they_were_said(written, said):
+    recognizer, audio = planted(f"we saw {said} go by", "en", " abcdefghijklmnopqrstuvwxyz'")
+    aligned = recognizer.align(audio, f"We saw {written} go by", 1000)
+    assert [each.word for each in aligned.words] == ["We", "saw", written, "go", "by"]
+    mark = written[-1] * (written[-1] in ".,")
+    assert [row["text"] for row in manifest(aligned)] == [f"We saw {said}{mark} go by"]
+
+
+def test_numbers_and_signs_of_another_language():
+    recognizer, audio = planted("le premier mai douze mille cinq cents euros", "fr")
+    [row] = manifest(recognizer.align(audio, "Le 1er mai 12 500 €", 1000))
+    assert row["text"] == "Le premier mai douze mille cinq cents euros"
+
+
+@pytest.mark.filterwarnings("ignore:The speech")
+@pytest.mark.parametrize(("language", "written"), [(None, "4"), (None, "&"), ("en", "6")])
+def test_a_manifest_loses_only_the_number_whose_words_are_unknown(language, written):
+    said = "we all saw four go by us"
+    recognizer, audio = planted(said, language)
+    rows = manifest(recognizer.align(audio, f"We all saw {written} go by us", 1000))
+    assert [row["text"] for row in rows] == ["We all saw", "go by us"]

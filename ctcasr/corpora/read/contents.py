@@ -39,3 +39,4 @@ class Contents:
     unusable: list[Unusable] = field(default_factory=list)
     lost_share: float = 0.0  # of its speech, which is there but was lost with an unusable file
     spare: frozenset[str] = frozenset()  # splits that are meant to be used only when named
+    unsplit: list[Utterance] = field(default_factory=list)  # never to be trained or scored on

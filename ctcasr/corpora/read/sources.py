@@ -24,6 +24,7 @@ from ctcasr.corpora.read.tables.files import TABLE_SUFFIXES
 from ctcasr.corpora.settings import DataSettings
 from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
+from ctcasr.files.storage import identity_of
 
 DEMO_MANIFEST = Path(__file__).parents[1] / "demo_corpus" / "manifest.tsv"
 _LAYOUTS = {
@@ -44,9 +45,16 @@ ACCEPTED = (
 
 
 def read_sources(
-    names: Sequence[str], settings: DataSettings, progress: Progress = silent
+    names: Sequence[str],
+    settings: DataSettings,
+    progress: Progress = silent,
+    *,
+    apart: Path | None = None,
 ) -> list[Contents]:
-    """What each of the named sources holds, after ``data.exclude`` and ``data.audio_root``."""
+    """What each of the named sources holds, after ``data.exclude`` and ``data.audio_root``.
+
+    The folder ``apart`` is no part of any, wherever it lies.
+    """
     # Not resolved: a link's own name is its split's, and a manifest's audio lies beside the link.
     roots = [Path(os.path.abspath(os.path.expanduser(x))) for x in names]  # noqa: PTH100, PTH111
     relocation = Relocation(settings.audio_root) if settings.audio_root else None
@@ -56,7 +64,8 @@ def read_sources(
         if root.is_file() and exclusions.skips(root):
             contents = Contents("excluded", root, {})
         else:
-            contents = _read_source(root, settings, exclusions.skips, relocation, progress)
+            skips = _skipping(apart, exclusions.skips)
+            contents = _read_source(root, settings, skips, relocation, progress)
         if contents.unusable and not any(contents.splits.values()):
             faults = "\n".join(map(str, contents.unusable[:3]))
             raise InputError(f"Nothing in {root} can be used.\n{faults}")
@@ -74,6 +83,13 @@ def read_sources(
     if relocation:
         relocation.require_some(sources)
     return sources
+
+
+def _skipping(folder: Path | None, skips: Skips) -> Skips:
+    if folder is None or not folder.is_dir():
+        return skips
+    name, identity = folder.resolve().name, identity_of(folder)
+    return lambda path: (str(path).endswith(name) and identity_of(path) == identity) or skips(path)
 
 
 def _read_source(

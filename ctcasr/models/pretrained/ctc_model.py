@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from ctcasr.models.network import BLANK, ModelConfig, Network
 from ctcasr.models.pretrained import extractors, hub
 from ctcasr.models.pretrained.backbones.wav2vec2 import Wav2Vec2Backbone
+from ctcasr.models.pretrained.language import write_card
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.pretrained.tokens import adapters_of, choose_adapter, units_of
 from ctcasr.models.pretrained.wav2vec2 import Wav2Vec2
@@ -53,6 +54,8 @@ class HuggingFaceModel(Network):
     def save(self, folder: Path) -> None:
         for part in self.parts:
             part.save_pretrained(folder)
+        if self.normalizer.language:
+            write_card(folder, self.normalizer.language)
 
 
 class _Opaque(nn.Module):

@@ -21,6 +21,7 @@ from ctcasr.models.network import BLANK, ModelConfig, Network, Pretrained
 from ctcasr.models.pretrained import hub
 from ctcasr.models.pretrained.backbones import find_backbone
 from ctcasr.models.pretrained.ctc_model import HuggingFaceModel
+from ctcasr.models.pretrained.language import language_of
 from ctcasr.models.pretrained.names import HubName
 from ctcasr.models.pretrained.tokens import choose_adapter
 from ctcasr.models.settings import LATENCY_KEYS, TransferSettings
@@ -34,6 +35,8 @@ _log = logging.getLogger(__name__)
 
 def load(source: HubName, device: str) -> HuggingFaceModel:
     chosen, model = choose_device(device), HuggingFaceModel(source)
+    if not source.language:
+        model.normalizer = Normalizer(language=language_of(source, model.parts[2]))
     _mention_language_model(source)
     return model.to(chosen).eval()
 

@@ -94,7 +94,6 @@ def align_words(
             line = written[min(place, len(written) - 1)].line
             mismatches.append(Mismatch("speech", start, end, line, (place, place)))
     mismatches.sort(key=lambda each: each.start)
-    _warn(mismatches, written)
     return words, mismatches
 
 
@@ -199,7 +198,7 @@ def _heaviest_stretches(values: Sequence[float], least: float) -> Iterator[tuple
             start, total, peak = place + 1, 0.0, 0.0
 
 
-def _warn(mismatches: Sequence[Mismatch], written: Sequence[Written]) -> None:
+def warn_of(mismatches: Sequence[Mismatch], written: Sequence[Word]) -> None:
     for each in mismatches[:_MOST_WARNINGS]:
         (a, b), when = each.words, f"{_clock(each.start)} to {_clock(each.end)}"
         shown = [word.word for word in written[min(a, len(written) - 1) : max(b, a + 1)]]
@@ -211,9 +210,9 @@ def _warn(mismatches: Sequence[Mismatch], written: Sequence[Written]) -> None:
             message = (
                 f"The speech at {when}, {side} {quoted} in line {each.line}, is not in the text."
             )
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=3)
     if (more := len(mismatches) - _MOST_WARNINGS) > 0:
-        warnings.warn(f"The text and the audio differ in {more} more places.", stacklevel=4)
+        warnings.warn(f"The text and the audio differ in {more} more places.", stacklevel=3)
 
 
 def _clock(seconds: float) -> str:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -14,20 +12,11 @@ from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
 from ctcasr.models.folder import LEXICON
 from ctcasr.models.loading import load_pieces
+from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS
 from ctcasr.text import split_units, unit_kind
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
 
-MAX_CHARACTERS = 5_000_000
 _UNCHANGED = Normalizer(AS_WRITTEN)
-# Chinese and Japanese put no spaces between words, so each of their characters is timed alone.
-_UNSPACED = "\u3005-\u3007\u303b\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u3105-\u312f"
-_UNSPACED += "\u31f0-\u31ff\uff66-\uff9d\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-_OPENERS = "([{«‹“‘„¿¡「『（《"
-_WORD = re.compile(
-    rf"[{re.escape(_OPENERS)}]*[{_UNSPACED}][^\w\s{re.escape(_OPENERS)}]*|[^\s{_UNSPACED}]+"
-)
-_SPOKEN_SIGNS = re.compile(r"[&%@+=§°$£€¥₹]")
-_SENTENCE_END = re.compile(r"[.!?…。！？।؟]\W*$")
 
 
 class Written(NamedTuple):
@@ -63,7 +52,7 @@ class WordTokenizer:
 
     def __call__(self, written: str) -> list[list[int]]:
         """The units of each way to say it that the model can spell, the usual one first."""
-        if _SPOKEN_SIGNS.search(written):
+        if SPOKEN_SIGNS.search(written):
             return []
         # Outside a transcript, a word in round brackets is spoken like any other.
         spoken = written if self._kind == "ipa" else written.replace("(", " ").replace(")", " ")
@@ -112,43 +101,3 @@ class WordTokenizer:
             units.append(self._unit_of[known[-1]])
             text = text[len(known[-1]) :]
         return units
-
-
-def written_words(text: str, tokenizer: WordTokenizer) -> list[Written]:
-    """Lone punctuation joins the word before it or, if it opens something, the next."""
-    if not isinstance(text, str):
-        raise InputError(f"The text must be a string, not {type(text).__name__}. Read the file.")
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"The text has over {MAX_CHARACTERS:,} characters. Align it in parts.")
-    spell = cache(tokenizer)
-    words: list[Written] = []
-    waiting: list[str] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        found: list[tuple[list[str], list[list[int]]]] = []
-        for token in _WORD.findall(line):
-            if (ways := spell(token))[:1] != [[]]:
-                found.append(([*waiting, token], ways))
-                waiting = []
-            elif found and not waiting and token[0] not in _OPENERS:
-                found[-1][0].append(token)
-            else:
-                waiting.append(token)
-        for place, (tokens, ways) in enumerate(found, 1):
-            ends = place == len(found) or ends_sentence(tokens[-1])
-            words.append(
-                Written(" ".join(tokens), ways[0] if ways else None, number, ends, ways[1:])
-            )
-    if not words:
-        raise InputError("The text has no words to align.")
-    words[-1] = words[-1]._replace(word=" ".join([words[-1].word, *waiting]))
-    if not any(word.units for word in words):
-        raise InputError(
-            f"The model can spell none of the text, which begins {text.strip()[:30]!r}. Use a "
-            "model of its script, write the text in the model's letters or, for numbers, give "
-            "language=."
-        )
-    return words
-
-
-def ends_sentence(word: str) -> bool:
-    return bool(_SENTENCE_END.search(word[-8:]))

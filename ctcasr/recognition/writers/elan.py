@@ -11,9 +11,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ctcasr.corpora.read.annotations.document import WORD_TIMES
-from ctcasr.recognition.transcript import Transcript
-from ctcasr.recognition.writers.segments import draft_segments
-from ctcasr.recognition.writers.subtitles import spaced
+from ctcasr.recognition.writers.tiers import Voice
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _SCHEMA = {
@@ -29,18 +27,17 @@ _MIME_TYPES |= dict.fromkeys((".3gp", ".avi", ".flv", ".m4v", ".mkv", ".webm", "
 
 def eaf(
     audio: str,
-    channels: Sequence[Transcript],
+    voices: Sequence[Voice],
     *,
     picked: bool,
     with_words: bool,
     tier_name: str | None = None,
     folder: Path | None = None,
 ) -> str:
-    """A tier of utterances for each channel and, ``with_words``, one of their words below it.
+    """A tier of utterances for each voice and, ``with_words``, their words and phones below it.
 
     ``folder`` is where the document will lie, if that is known.
     """
-    tier_name = _NOT_XML.sub("\ufffd", tier_name or _UTTERANCES)
     now = datetime.now(timezone.utc).isoformat(timespec="seconds")
     document = Element(
         "ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR="ctcasr", DATE=now, FORMAT="3.0", VERSION="3.0"
@@ -61,22 +58,20 @@ def eaf(
         )
         SubElement(inner, "ANNOTATION_VALUE").text = _NOT_XML.sub("\ufffd", text)
 
-    for transcript in channels:
-        suffix = f"@channel{transcript.channel}" * picked
-        name, segments = tier_name + suffix, list(draft_segments(transcript))
-        tier = SubElement(document, "TIER", LINGUISTIC_TYPE_REF=_UTTERANCES, TIER_ID=name)
-        for start, end, words in segments:
-            annotate(tier, start, end, spaced(words))
-        if with_words:
-            tier = SubElement(
-                document,
-                "TIER",
-                LINGUISTIC_TYPE_REF=WORD_TIMES,
-                PARENT_REF=name,
-                TIER_ID=_words_tier(tier_name) + suffix,
-            )
-            for word in (each for each in transcript.words if each.end > each.start):
-                annotate(tier, word.start, word.end, word.word)
+    for voice in voices:
+        who = {"PARTICIPANT": _NOT_XML.sub("\ufffd", voice.speaker)} if voice.speaker else {}
+        name, *below = (_NOT_XML.sub("\ufffd", x) for x in _names(tier_name, voice, picked))
+        tier = SubElement(document, "TIER", who, LINGUISTIC_TYPE_REF=_UTTERANCES, TIER_ID=name)
+        for passage in voice.passages:
+            annotate(tier, passage.start, passage.end, passage.text)
+        words, phones = [(x.start, x.end, x.word) for x in voice.words], voice.phones
+        layers = [words, phones][: with_words * (1 + bool(phones))]
+        for own, parent, layer in zip(below, [name, *below], layers, strict=False):
+            kind = {"LINGUISTIC_TYPE_REF": WORD_TIMES, "PARENT_REF": parent, "TIER_ID": own}
+            tier = SubElement(document, "TIER", who | kind)
+            for start, end, text in layer:
+                if end > start:
+                    annotate(tier, start, end, text)
     for number, time in sorted(enumerate(times, 1), key=lambda slot: slot[1]):
         SubElement(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(time))
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(times) // 2)
@@ -97,10 +92,14 @@ def eaf(
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(document, "unicode")}\n'
 
 
-def _words_tier(parent: str) -> str:
-    """Below tx@ana lies words@ana, as ELAN's users name a speaker's tiers."""
-    kind, at, speaker = parent.partition("@")
-    return ("word-times" if kind.casefold() == "words" else "words") + at + speaker
+def _names(tier_name: str | None, voice: Voice, picked: bool) -> list[str]:
+    """Below tx@ana lie words@ana and phones@ana, as ELAN's users name a speaker's tiers."""
+    kind, _, speaker = (tier_name or _UTTERANCES).partition("@")
+    speaker = voice.speaker or speaker
+    suffix = f" ({voice.lane})" * (voice.lane > 1)
+    suffix = f"@{speaker}" * bool(speaker) + suffix + f"@channel{voice.channel}" * picked
+    below = (f"{x}-times" if kind.casefold() == f"{x}s" else f"{x}s" for x in ("word", "phone"))
+    return [each + suffix for each in (kind, *below)]
 
 
 def _media_descriptor(audio: Path, folder: Path | None) -> dict[str, str]:

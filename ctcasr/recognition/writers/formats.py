@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from ctcasr.corpora.read.annotations.trigraphs import as_literal
-from ctcasr.recognition.transcript import Transcript, Word
+from ctcasr.recognition.transcript import Transcript
 from ctcasr.recognition.writers.elan import eaf
+from ctcasr.recognition.writers.praat import textgrid
 from ctcasr.recognition.writers.segments import draft_segments, training_segments
-from ctcasr.recognition.writers.subtitles import spaced, srt, vtt
+from ctcasr.recognition.writers.spacing import spaced
+from ctcasr.recognition.writers.subtitles import srt, vtt
+from ctcasr.recognition.writers.tiers import Passage, Voice, passages_of, voices_of
+
+_ALWAYS = "word", "start", "end", "confidence"
 
 
 class Transcribed(NamedTuple):
@@ -23,6 +27,7 @@ class Transcribed(NamedTuple):
     aligned: bool = False  # the words were given, so it is their times that are new
     tier: str | None = None  # its name, in formats that have tiers; None for the format's own
     folder: Path | None = None  # where its file will lie, if that is known
+    passages: Sequence[Passage] | None = None  # its utterances, if a corpus gives them
 
 
 class Format(NamedTuple):
@@ -39,7 +44,10 @@ def _text(recording: Transcribed) -> str:
 
 
 def _json(recording: Transcribed) -> str:
-    return _json_lines([{"path": recording.path, **asdict(each)} for each in recording.channels])
+    rows = [{"path": recording.path, **asdict(each)} for each in recording.channels]
+    for row in rows:  # What only some words have is left out of the others.
+        row["words"] = [{k: v for k, v in x.items() if v or k in _ALWAYS} for x in row["words"]]
+    return _json_lines(rows)
 
 
 def _ctm(recording: Transcribed) -> str:
@@ -53,55 +61,26 @@ def _ctm(recording: Transcribed) -> str:
     )
 
 
+def _voices(recording: Transcribed) -> list[Voice]:
+    if recording.passages is not None:
+        return voices_of(recording.passages)
+    voices = []
+    for each in recording.channels:
+        own = voices_of(passages_of(each)) or [Voice(None, each.channel)]
+        if len(own) == 1:  # Its words stay the model's, even where those are letters.
+            own[0].words = each.words
+        voices += own
+    return voices
+
+
 def _textgrid(recording: Transcribed) -> str:
-    """Praat's long text form, with a tier of words for each channel."""
-    duration = recording.channels[0].duration
-    span = ["xmin = 0", f"xmax = {duration:.6f}"]
-    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *span]
-    lines += ["tiers? <exists>", f"size = {len(recording.channels)}", "item []:"]
-    for tier, transcript in enumerate(recording.channels, 1):
-        intervals = list(_intervals(transcript.words, duration))
-        name = recording.tier or "words"
-        if len(recording.channels) > 1:
-            name += f" {transcript.channel}"
-        head = ['class = "IntervalTier"', f"name = {_praat_text(name)}", *span]
-        lines += [f"    item [{tier}]:", *(" " * 8 + line for line in head)]
-        lines.append(f"        intervals: size = {len(intervals)}")
-        for number, (start, end, text) in enumerate(intervals, 1):
-            fields = f"xmin = {start:.6f}", f"xmax = {end:.6f}", f"text = {_praat_text(text)}"
-            lines += [f"        intervals [{number}]:", *(" " * 12 + line for line in fields)]
-    return "\n".join(lines) + "\n"
-
-
-def _praat_text(text: str) -> str:
-    return '"' + as_literal(text).replace('"', '""') + '"'
-
-
-def _intervals(words: Sequence[Word], duration: float) -> Iterator[tuple[float, float, str]]:
-    """A tier has no holes and no empty spans, so a word that takes no time joins what follows."""
-    groups: list[list[Word]] = [[]]
-    for word in words:
-        groups[-1].append(word)
-        if word.end > word.start:
-            groups.append([])
-    unplaced, time = groups.pop(), 0.0
-    for group in groups:
-        *timeless, word = group
-        if word.start > time:
-            yield time, word.start, spaced(timeless)
-            group = [word]
-        time = word.end
-        if word is groups[-1][-1] and duration - time < 1e-6:
-            group = [*group, *unplaced]
-        yield word.start, word.end, spaced(group)
-    if duration - time >= 1e-6:
-        yield time, duration, spaced(unplaced)
+    return textgrid(_voices(recording), recording.channels[0].duration, recording.tier)
 
 
 def _eaf(recording: Transcribed) -> str:
     return eaf(
         recording.path,
-        recording.channels,
+        _voices(recording),
         picked=recording.picked,
         with_words=recording.aligned,
         tier_name=recording.tier,
@@ -116,7 +95,10 @@ def _manifest(recording: Transcribed) -> str:
         segments = (training_segments if recording.aligned else draft_segments)(transcript)
         for start, end, words in segments:
             place = {"audio": str(path), "start": round(start, 3), "end": round(end, 3), **channel}
-            rows.append({**place, "text": spaced(words)})
+            who = {"speaker": words[0].speaker} if words[0].speaker else {}
+            rows.append(
+                {**place, **who, "text": spaced(words, [x.spoken or x.word for x in words])}
+            )
         if not transcript.words:
             rows.append({"audio": str(path), **channel, "text": ""})
     return _json_lines(rows)

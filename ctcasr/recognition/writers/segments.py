@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
+from ctcasr.recognition.alignment.readings import UNSPOKEN
 from ctcasr.recognition.transcript import Transcript, Word
-from ctcasr.recognition.writers.subtitles import break_strength, split_at_pauses
+from ctcasr.recognition.writers.spacing import break_strength, split_at_pauses, whole_words
 
 # All in seconds.
 _LONGEST = 15.0
 _PAUSE = 0.5  # always ends a segment
 _MARGIN = 0.25  # of the pause on each side, or half of a shorter one
+
+_LEAST_CONFIDENCE = 0.05  # in a number's reading
 
 _log = logging.getLogger(__name__)
 
@@ -20,19 +23,21 @@ _log = logging.getLogger(__name__)
 def training_segments(transcript: Transcript) -> Iterator[tuple[float, float, Sequence[Word]]]:
     """Each one's start, end and words.
 
-    Those with words that do not match the audio are left out, and so are those with digits, which
-    do not say how they were spoken.
+    Words that do not match the audio are cut out, and so are numbers and signs of which it is
+    not known how they were said.
     """
     words = transcript.words
     breaks = {place for each in transcript.mismatches for place in each.words}
     misfits = {place for each in transcript.mismatches for place in range(*each.words)}
     stray = {each.words[0]: each for each in transcript.mismatches if each.kind == "speech"}
-    breaks |= {i for i in range(1, len(words)) if words[i].start - words[i - 1].end >= _PAUSE}
+    unknown = {place for place, word in enumerate(words) if not _is_written_out(word)}
+    breaks |= {*unknown, *(place + 1 for place in unknown)}
+    breaks |= {*accumulate(map(len, split_at_pauses(words, _PAUSE)))}
     kept = 0
     for first, last in pairwise(sorted({0, len(words), *breaks})):
         for a, b in _short_enough(words, first, last):
-            digits = any(sign.isdigit() for word in words[a:b] for sign in word.word)
-            if digits or a in misfits or not 0 < words[b - 1].end - words[a].start <= _LONGEST:
+            is_scrap = b - a == 1 and not unknown.isdisjoint((a - 1, a, b))
+            if is_scrap or a in misfits or not 0 < words[b - 1].end - words[a].start <= _LONGEST:
                 continue
             start, end = words[a].start, words[b - 1].end
             before = stray[a].end if a in stray else words[a - 1].end if a else -start
@@ -44,17 +49,23 @@ def training_segments(transcript: Transcript) -> Iterator[tuple[float, float, Se
             yield round(start, 3), round(end, 3), words[a:b]
     if kept < len(words):
         _log.info(
-            "The manifest has %d of the %d words. The rest are in segments that have digits or do "
-            "not match the audio.",
+            "The manifest has %d of the %d words. The rest do not match the audio, or are "
+            "numbers or signs whose words are not known.",
             kept,
             len(words),
         )
 
 
+def _is_written_out(word: Word) -> bool:
+    if not UNSPOKEN.search(word.word):
+        return True
+    return word.confidence >= _LEAST_CONFIDENCE  # It is 0 if the model could not spell it.
+
+
 def draft_segments(transcript: Transcript) -> Iterator[tuple[float, float, Sequence[Word]]]:
     """The same with every word kept. Words that take no time go with their neighbours."""
     groups: list[list[Word]] = []
-    for run in split_at_pauses(transcript.words, _PAUSE):
+    for run in split_at_pauses(whole_words(transcript.words), _PAUSE):
         for a, b in _short_enough(run, 0, len(run)):
             if groups and (
                 run[b - 1].end <= run[a].start or groups[-1][-1].end <= groups[-1][0].start

@@ -13,12 +13,12 @@ from ctcasr.corpora.read.tables.rows import FORMULA
 from ctcasr.errors import needs_extra
 from ctcasr.recognition.writers.formats import Transcribed
 from ctcasr.recognition.writers.segments import draft_segments
-from ctcasr.recognition.writers.subtitles import spaced
+from ctcasr.recognition.writers.spacing import spaced
 
 Row = dict[str, Any]
 
 SHEETS = "csv", "xlsx"
-_WIDTHS = {"audio": 40, "channel": 9, "start": 9, "end": 9, "text": 90, "confidence": 12}
+_WIDTHS = {"audio": 40, "speaker": 16, "text": 90, "confidence": 12}  # the others have 9
 
 
 def sheet_rows(recording: Transcribed) -> Iterator[Row]:
@@ -29,7 +29,8 @@ def sheet_rows(recording: Transcribed) -> Iterator[Row]:
         for start, end, words in draft_segments(transcript):
             times = {"start": round(start, 3), "end": round(end, 3)}
             sure = fmean(each.confidence for each in words)
-            yield row | times | {"text": spaced(words), "confidence": round(sure, 3)}
+            who = {"speaker": words[0].speaker or ""} if transcript.words[-1].speaker else {}
+            yield row | times | who | {"text": spaced(words), "confidence": round(sure, 3)}
         if not transcript.words:
             yield row | {"start": None, "end": None, "text": "", "confidence": 0}
 
@@ -62,7 +63,9 @@ def _xlsx(rows: list[Row]) -> bytes:
         as_text = book.add_format({"num_format": "@", "text_wrap": True})  # so corrections are too
         page.freeze_panes(1, 0)
         for column, name in enumerate(rows[0]):
-            page.set_column(column, column, _WIDTHS[name], as_text if name == "text" else None)
+            page.set_column(
+                column, column, _WIDTHS.get(name, 9), as_text if name == "text" else None
+            )
             page.write_string(0, column, name, header)
             for place, row in enumerate(rows, 1):
                 write = page.write_string if isinstance(row[name], str) else page.write

@@ -6,12 +6,11 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
-from ctcasr.decoding.vocabulary import is_unspaced
-from ctcasr.recognition.alignment.writing import ends_sentence
 from ctcasr.recognition.transcript import Transcript, Word
+from ctcasr.recognition.writers.spacing import break_strength, spaced, split_at_pauses, whole_words
 
 _LINE = 42  # columns, and a cue has two lines at most
 _LONGEST = 7.0  # seconds
@@ -45,34 +44,9 @@ def vtt(channels: Sequence[Transcript]) -> str:
     return "".join(blocks)
 
 
-def spaced(words: Sequence[Word]) -> str:
-    texts = [each.word for each in words]
-    gaps = ("" if _run_together(a, b) else " " for a, b in pairwise(texts))
-    return "".join(map(str.__add__, texts, [*gaps, ""]))
-
-
-def _run_together(before: str, after: str) -> bool:
-    """Chinese and Japanese always do. Thai has spaces between phrases, so only its letters do."""
-    ends = before[-1], after[0]
-    if all(unicodedata.east_asian_width(x) in "WFH" for x in ends):
-        return not any(unicodedata.name(x, "").startswith("HANGUL") for x in ends)
-    return min(len(before), len(after)) == 1 and all(map(is_unspaced, ends))
-
-
-def split_at_pauses(words: Sequence[Word], pause: float) -> list[Sequence[Word]]:
-    cuts = [i for i in range(1, len(words)) if words[i].start - words[i - 1].end >= pause]
-    return [words[a:b] for a, b in pairwise([0, *cuts, len(words)]) if a < b]
-
-
 def phrases(words: Sequence[Word]) -> list[Sequence[Word]]:
     """The words of each cue."""
-    return [part for run in split_at_pauses(words, _PAUSE) for part in _fitted(run)]
-
-
-def break_strength(before: Word, after: Word) -> float:
-    """How good a place this is to cut, as the seconds of a pause that would be as good."""
-    punctuated = 0.5 if ends_sentence(before.word) else 0.2 * (before.word[-1] in ",;:—–，、；：")
-    return after.start - before.end + punctuated
+    return [part for run in split_at_pauses(whole_words(words), _PAUSE) for part in _fitted(run)]
 
 
 def _all_cues(channels: Sequence[Transcript]) -> list[Cue]:
@@ -114,17 +88,29 @@ def _fits(words: Sequence[Word]) -> bool:
 
 def _lines(words: Sequence[Word]) -> list[str]:
     """One line or, if that is too long, the two that are most alike in length."""
-    if _width(whole := spaced(words)) <= _LINE or len(words) == 1:
+    texts = list(map(_shown, words))
+    if _width(whole := spaced(words, texts)) <= _LINE or len(words) == 1:
         return [whole]
-    *ends, total = accumulate(_width(each.word) + 1 for each in words)
+    *ends, total = accumulate(
+        _width(x) + (not y.attached) for x, y in zip(texts, words, strict=True)
+    )
     cut = 1 + min(range(len(ends)), key=lambda place: abs(2 * ends[place] - total))
-    return [spaced(words[:cut]), spaced(words[cut:])]
+    return [spaced(words[:cut], texts[:cut]), spaced(words[cut:], texts[cut:])]
+
+
+def _shown(word: Word) -> str:
+    """With its label and asides, unless they would not fit on its line."""
+    label = f"{word.speaker}: " if word.speaker and word.speaker in word.before else ""
+    for before, after in [(word.before, word.after), (word.before, ""), (label, word.after)]:
+        if _width(text := before + word.word + after) <= _LINE:
+            return text
+    return label + word.word
 
 
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    shown = (each for each in text if not unicodedata.combining(each))
+    shown = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
     return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in shown)
 
 

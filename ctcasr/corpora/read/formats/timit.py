@@ -32,6 +32,7 @@ mbns0 mbwm0 mcsh0 mdlf0 mdls0 mdvc0 mers0 mgjf0 mglb0 mgwt0
 mjar0 mjfc0 mjsw0 mmdb1 mmdm2 mmjr0 mmwh0 mpdf0 mrcs0 mreb0
 mrjm4 mrjr0 mroa0 mrtk0 mrws1 mtaa0 mtdt0 mteb0 mthc0 mwjg0
 """
+_SHARED = "sa1", "sa2"
 _STANDARD_SIZES = {"train": 3696, "dev": 400, "test": 192}
 _SENTENCE = re.compile(r"(?<![a-z])s[aix]\d+$", re.IGNORECASE)  # the end of a file's stem
 _SPEAKER = re.compile(r"(?<![a-z])[fm][a-z]{3}\d(?!\d)")
@@ -62,6 +63,9 @@ def read_timit(root: Path, skips: Skips) -> Contents:
             continue
         folders.add(files.folder)
         for each in _read_folder(files, skips, contents):
+            if each.id.rpartition("_")[2] in _SHARED:
+                contents.unsplit.append(each)
+                continue
             first = seen.setdefault(each.id, each)
             if first is not each and first.text == each.text:
                 copies.append(each.audio)
@@ -165,14 +169,15 @@ def _read_folder(files: Files, skips: Skips, contents: Contents) -> Iterator[Utt
         sentence = found[0] if (found := _SENTENCE.search(low)) else low
         paths = {suffix: files.find(f"{stem}.{suffix}") for suffix in _TRANSCRIPTS}
         audio = files.audio(stem)
-        if any(map(skips, filter(None, [*paths.values(), audio]))) or sentence in ("sa1", "sa2"):
+        if any(map(skips, filter(None, [*paths.values(), audio]))):
             continue
         rows = {}
         try:
             for suffix, path in paths.items():
                 rows[suffix] = _read_rows(path, phones=suffix == "phn")
         except InputError as error:
-            contents.unusable.append(left_out(str(path), error, 1))
+            if sentence not in _SHARED:
+                contents.unusable.append(left_out(str(path), error, 1))
             continue
         speaker = _speaker(low, files.folder)
         yield Utterance(
