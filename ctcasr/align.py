@@ -55,7 +55,7 @@ def _align(arguments: Arguments, console: Console) -> int:
         return align_corpus(settings, settings.data, lexicon, console)
     if len(arguments.files) != 2 or settings.data != SplitSettings():
         raise InputError(
-            "Name either a recording and its text, as in: align model=DIR talk.wav talk.txt, or a "
+            "Name a recording and its text, as in: align model=DIR talk.wav talk.txt, or else a "
             "corpus, as in: align model=DIR data.root=CORPUS out=DIR"
         )
     audio, text_file = arguments.files

@@ -233,7 +233,7 @@ def test_what_fails_is_listed_and_the_rest_goes_on(tmp_path):
         (["out={}/ana/one.txt"], "out must be a folder"),
         (["out={}/new", "format=srt"], "format must be"),
         (["out={}/new", "data.split=dev"], "no split called 'dev'"),
-        (["{}/ana/one.wav", "{}/ana/one.txt"], "Name either"),
+        (["{}/ana/one.wav", "{}/ana/one.txt"], "or else a corpus"),
     ],
 )
 def test_what_is_refused(corpus, settings, says):
