@@ -28,7 +28,7 @@ from ctcasr.evaluation import (
 )
 from ctcasr.models import AcousticModel, LogProbs, load_model
 from ctcasr.recognition.alignment.aligner import MAX_HOURS, warn_of
-from ctcasr.recognition.alignment.texts import TextAligner
+from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.decoders import Decoder, load_decoder
 from ctcasr.recognition.inference import Segment, chunks_of, infer, joined
 from ctcasr.recognition.streaming.endpoints import MAX_SECONDS, PAUSE, Endpointing
@@ -147,9 +147,10 @@ class Recognizer:
             if source.expected_seconds > MAX_HOURS * 3600:
                 raise InputError(f"{source.name} lasts more than {MAX_HOURS} hours. Split it.")
             whole = joined(self._infer(source), self._model.vocabulary)
-        words, mismatches, _ = self._aligner.align(script, whole, self._progress)
+        words, mismatches, _, asides = self._aligner.align(script, whole, self._progress)
         if not words:
             raise InputError("The text has no words to align, but only labels and asides.")
+        tell_of(asides)
         warn_of(mismatches, words)
         return replace(source.transcript(" ".join(text.split()), words), mismatches=mismatches)
 

@@ -63,6 +63,11 @@ class Journal:
                 stored = json.loads(line)
                 self.entries[stored["row"]["file"]] = stored["source"], Row(**stored["row"])
 
+    def begin(self) -> None:
+        """This also marks the folder as one of alignments."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.touch()
+
     def add(self, source: str, row: Row) -> None:
         with self._path.open("a", encoding="ascii") as stream:
             stream.write("\n" + json.dumps({"source": source, "row": row._asdict()}))
@@ -82,10 +87,12 @@ def as_csv(rows: Sequence[Row]) -> bytes:
 
 
 def as_text(rows: Sequence[Row]) -> str:
-    """The head of the table."""
-    width = max(len(row.file) for row in rows[:_SHOWN])
+    """The head of the table, in which failures leave room for the rest."""
+    failed = sum(row.status == FAILED for row in rows)
+    rows = [*rows[: min(failed, _SHOWN // 2)], *rows[failed:]][:_SHOWN]
+    width = max(len(row.file) for row in rows)
     lines = [f"{'doubt':>6}  {'file':<{width}}  {'at':>9}  words"]
-    for row in rows[:_SHOWN]:
+    for row in rows:
         doubt = "" if row.doubt is None else f"{row.doubt:.1f}"
         time = "" if row.time is None else f"{row.time:.2f} s"
         about = row.words if row.status == ALIGNED else f"({row.status})"

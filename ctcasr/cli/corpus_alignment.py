@@ -33,7 +33,7 @@ from ctcasr.files import storage
 from ctcasr.files.ledger import Output
 from ctcasr.models import AcousticModel
 from ctcasr.models.folder import model_folder
-from ctcasr.recognition.alignment.texts import TextAligner
+from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 
 CORPUS_FORMATS = "textgrid", "eaf", "json", "ctm"
@@ -76,10 +76,11 @@ def align_corpus(
             jobs.append(job)
     _tell_what_is_kept(rows)
 
-    faults = FaultLog(logging.ERROR)
-    results = align_recordings(model, aligner, [job.utterances for job in jobs])
+    journal.begin()
+    faults, asides = FaultLog(logging.ERROR), []
+    results = align_recordings(model, aligner, [job.utterances for job in jobs], console)
     with unwinding_on_termination():
-        for done, (job, aligned) in enumerate(zip(jobs, results, strict=True), 1):
+        for job, aligned in zip(jobs, results, strict=True):
             audio, picked = job.utterances[0].audio, any(x.channel for x in job.utterances)
             rows.append(table.row_of(job.name, audio, aligned))
             for fault in aligned.faults:
@@ -96,7 +97,8 @@ def align_corpus(
                 )
                 job.output.write(form.write(recording).encode(errors="surrogateescape"))
                 journal.add(job.source, rows[-1])
-            console("Aligning", done, len(jobs), "recordings")
+            asides += aligned.asides
+    tell_of(asides)
     faults.sum_up()
     for file in (file for each in sources for file in each.unusable):
         rows.append(Row(Path(file.file).name, table.FAILED, fault=str(file)))
@@ -107,9 +109,7 @@ def _read(data: SplitSettings, out: Path, console: Console) -> list[Contents]:
     """Nothing is held out, and copies stay, as every recording is to have its file."""
     roots, real = roots_of(str(data.root)), out.resolve()
     folders = [x for root in roots if (x := Path(root).expanduser().resolve()).is_dir()]
-    is_ours = (
-        storage.is_vacant(out) or (out / table.JOURNAL).exists() or (out / table.TABLE).exists()
-    )
+    is_ours = storage.is_vacant(out) or (out / table.JOURNAL).exists()
     if real in folders or (not is_ours and any(x in real.parents for x in folders)):
         raise InputError(
             f"out={out} is a folder of the corpus, whose transcripts must not be mixed with "

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from ctcasr.audio import Recording, Waveform
 from ctcasr.corpora import Utterance
+from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.evaluation.outputs import model_outputs
 from ctcasr.models import AcousticModel
@@ -37,6 +38,7 @@ class Aligned:
     parts: list[Transcript] = field(default_factory=list)  # of the utterances that were aligned
     passages: list[Passage] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
+    asides: list[str] = field(default_factory=list)
     faults: list[tuple[str, str]] = field(default_factory=list)  # the others' ids, and the causes
 
     def channels(self) -> list[Transcript]:
@@ -62,7 +64,10 @@ class _Read(NamedTuple):
 
 
 def align_recordings(
-    model: AcousticModel, aligner: TextAligner, recordings: Sequence[Sequence[Utterance]]
+    model: AcousticModel,
+    aligner: TextAligner,
+    recordings: Sequence[Sequence[Utterance]],
+    progress: Progress,
 ) -> Iterator[Aligned]:
     """Each of the ``recordings`` is a list of its utterances. Recordings share batches."""
     recordings = list(map(_apart, recordings))
@@ -73,7 +78,7 @@ def align_recordings(
         taken.append((found := next(waveforms))._replace(waveform=None))
         return found.waveform
 
-    outputs = model_outputs(model, utterances, read=read)
+    outputs = model_outputs(model, utterances, progress, read)
     for own in recordings:
         aligned = Aligned()
         for utterance, segments in zip(own, outputs, strict=False):
@@ -84,10 +89,11 @@ def align_recordings(
                     raise InputError(fault)
                 script = _script(aligner, utterance)
                 audio = joined(segments, model.vocabulary)
-                words, mismatches, _ = alignment = aligner.align(script, audio)
+                words, mismatches, _, asides = alignment = aligner.align(script, audio)
             except InputError as error:
                 aligned.faults.append((utterance.id, str(error)))
                 continue
+            aligned.asides += asides
             text, channel = " ".join(script.text.split()), utterance.channel or 1
             part = Transcript(text, within(words, seconds), seconds, channel, mismatches)
             _add(aligned, utterance, part, aligner.doubt(alignment, audio))

@@ -39,10 +39,15 @@ def model_outputs(
 
     def chunks() -> Iterator[Chunk]:
         for place, utterance in enumerate(utterances):
-            progress("Recognising", place + 1, len(utterances))
+            progress("Recognising", place, len(utterances))
             if (waveform := (read or from_file)(utterance, model.sample_rate)) is not None:
                 readable.append(place)
-                yield from chunks_of(model, [waveform])
+                for chunk in chunks_of(model, [waveform]):
+                    if not chunk.whole:
+                        into = f"and {chunk.start * model.frame_seconds:.0f} s of {utterance.id}"
+                        progress("Recognising", place, len(utterances), into)
+                    yield chunk
+        progress("Recognising", len(utterances), len(utterances))
         faults.sum_up()
 
     done, segments = 0, list[Segment]()

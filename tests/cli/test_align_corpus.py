@@ -192,7 +192,7 @@ def test_a_script_beside_its_recording(tmp_path):
     record(
         tmp_path / "in/a.wav", said := " we left  are you ", "ANNA: We left.\nBEN: (hm) Are you?"
     )
-    align(tmp_path / "in", tmp_path / "out")
+    assert "'ANNA:', 'BEN:', '(hm)'" in align(tmp_path / "in", tmp_path / "out").stderr
     words = timed("We left. Are you?", said)
     expected = {"ANNA - words": words[:2], "BEN - words": words[2:]}
     assert tiers(tmp_path / "out/a.TextGrid") == expected

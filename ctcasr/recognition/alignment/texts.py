@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -14,7 +16,7 @@ from numpy.typing import NDArray
 from ctcasr.decoding.lexicon import Lexicon
 from ctcasr.decoding.vocabulary import is_unspaced
 from ctcasr.display.progress import Progress, silent
-from ctcasr.errors import InputError
+from ctcasr.errors import InputError, some
 from ctcasr.models import AcousticModel
 from ctcasr.recognition.alignment.aligner import align_words
 from ctcasr.recognition.alignment.choices import settle
@@ -27,12 +29,14 @@ from ctcasr.recognition.timing import with_priors
 from ctcasr.recognition.transcript import Mismatch, Word
 
 _DOUBT_SECONDS = 1.0
+_log = logging.getLogger(__name__)
 
 
 class Alignment(NamedTuple):
     words: list[Word]  # none, if all of the text is labels and asides
     mismatches: list[Mismatch]
     units: list[Units]  # of each word
+    asides: list[str]  # the labels and the like, which were not spoken
 
 
 class Doubt(NamedTuple):
@@ -70,7 +74,10 @@ class TextAligner:
         else:
             found = self._timed(tokens, audio, progress)
         words, mismatches = found
-        return Alignment(list(_as_written(words, script, tokens)), mismatches, _spoken(tokens))
+        words = list(_as_written(words, script, tokens))
+        asides = dict.fromkeys(each.aside for each in tokens if each.aside)
+        texts = [" ".join(script.text[each.start : each.end].split()) for each in asides]
+        return Alignment(words, mismatches, _spoken(tokens), texts)
 
     def doubt(self, alignment: Alignment, audio: Segment) -> Doubt:
         evidence, frames = self._evidence(audio), _frames(self._model, alignment.words)
@@ -93,6 +100,12 @@ class TextAligner:
     ) -> tuple[list[Word], list[Mismatch]]:
         written = [each.written() for each in tokens if not each.aside]
         return align_words(self._model, audio, written, progress) if written else ([], [])
+
+
+def tell_of(asides: Sequence[str]) -> None:
+    if asides:
+        examples = some([repr(text[:30]) for text, _ in Counter(asides).most_common()], 5)
+        _log.info("Labels and asides that are not spoken take no time: %s.", examples)
 
 
 def _frames(model: AcousticModel, words: Sequence[Word]) -> NDArray[np.intp]:
