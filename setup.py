@@ -56,7 +56,10 @@ def build(modules: list[Extension]) -> None:
     setup(
         packages=packages + [f"ctcasr.{folder}" for folder in mapped],
         package_dir={"ctcasr": "ctcasr"} | {f"ctcasr.{folder}": folder for folder in mapped},
-        package_data={"": ["*.pyi", "py.typed", "**/*.yaml", "*.opus", "*.tsv", "*.md", "*.html"]},
+        package_data={
+            "": ["*.pyi", "py.typed", "**/*.yaml", "*.opus", "*.tsv", "*.md", "*.html"],
+            "ctcasr.serving.page": ["*.css", "*.js"],
+        },
         include_package_data=False,
         options={"build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},
         ext_modules=cythonize(modules, build_dir="build/cython", language_level=3),

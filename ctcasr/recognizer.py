@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,7 +30,7 @@ from ctcasr.models import AcousticModel, LogProbs, load_model
 from ctcasr.recognition.alignment.aligner import MAX_HOURS, warn_of
 from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.decoders import Decoder, load_decoder
-from ctcasr.recognition.inference import Segment, chunks_of, infer, joined
+from ctcasr.recognition.inference import SECONDS_AT_ONCE, Segment, chunks_of, infer, joined
 from ctcasr.recognition.streaming.endpoints import MAX_SECONDS, PAUSE, Endpointing
 from ctcasr.recognition.streaming.stream import Stream
 from ctcasr.recognition.timing import timed_words, within
@@ -39,6 +39,7 @@ from ctcasr.recognition.transcript import Transcript, Word
 if TYPE_CHECKING:
     import torch
 
+_FOLLOWED_SECONDS = 20  # of audio in a batch, when someone is waiting for each segment
 _log = logging.getLogger(__name__)
 
 
@@ -49,10 +50,18 @@ class Recognizer:
     It may be of any length and rate. Channels are mixed, unless ``channel`` (from 1) picks one.
     """
 
-    def __init__(self, model: AcousticModel, decoder: Decoder, progress: Progress = silent) -> None:
+    def __init__(
+        self,
+        model: AcousticModel,
+        decoder: Decoder,
+        progress: Progress = silent,
+        on_segment: Callable[[list[Word], float], None] | None = None,
+    ) -> None:
+        """``transcribe`` calls ``on_segment`` with each segment's words and its end in seconds."""
         self._model = model
         self._decoder = decoder
         self._progress = progress
+        self._on_segment = on_segment
 
     @classmethod
     def load(
@@ -118,7 +127,9 @@ class Recognizer:
         with self._opened(audio, sample_rate, channel) as source:
             for segment in self._infer(source):
                 [labelling] = self._decoder.decode([segment.search_input()])
-                words += timed_words(self._model, segment, labelling, self._decoder)
+                words += (found := timed_words(self._model, segment, labelling, self._decoder))
+                if self._on_segment:
+                    self._on_segment(found, segment.end * self._model.frame_seconds)
                 passed_over += segment.frames_of(self.blank)
         if passed_over:
             seconds = passed_over * self._model.frame_seconds
@@ -174,7 +185,8 @@ class Recognizer:
         return Evaluation(**figures, hypotheses=[text or "" for text in texts])
 
     def _infer(self, source: _Source) -> Iterator[Segment]:
-        return infer(self._model, chunks_of(self._model, source))
+        seconds = _FOLLOWED_SECONDS if self._on_segment else SECONDS_AT_ONCE
+        return infer(self._model, chunks_of(self._model, source), seconds)
 
     @cached_property
     def _aligner(self) -> TextAligner:

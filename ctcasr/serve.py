@@ -1,4 +1,4 @@
-"""Serve a model: OpenAI's transcription API, Vosk's WebSocket protocol, and a page to try it on.
+"""Serve a model to OpenAI's and Vosk's clients, to Home Assistant, and on a page.
 
 If the environment has CTCASR_API_KEY, clients need that key.
 
@@ -41,6 +41,8 @@ def _serve(arguments: Arguments, console: Console) -> int:
     server = Server(Service(model, decoder, name, settings, key or None))
     with until_signalled():  # uvicorn stops in good order, and then raises the signal again
         console.result(f"Listening on {server.url}")
+        if server.wyoming_url:
+            console.result(f"Listening for Wyoming on {server.wyoming_url}")
         server.run_until_stopped()
     return DONE
 

@@ -21,7 +21,7 @@ from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.models import AcousticModel, LogProbs
 from ctcasr.recognition.chunks import Chunk, cut_chunks, pauses_in, with_lead_ins
 
-_SECONDS_AT_ONCE = 240
+SECONDS_AT_ONCE = 240
 _LONGEST_SEGMENT = 120  # seconds; over music there may be no pause to end one
 _FREE = -1
 _NEVER = -100.0
@@ -67,7 +67,9 @@ def chunks_of(model: AcousticModel, blocks: Iterable[Waveform]) -> Iterator[Chun
     return with_lead_ins(cut_chunks(blocks, rate, hop), rate, hop)
 
 
-def infer(model: AcousticModel, chunks: Iterator[Chunk]) -> Iterator[Segment]:
+def infer(
+    model: AcousticModel, chunks: Iterator[Chunk], batch_seconds: int = SECONDS_AT_ONCE
+) -> Iterator[Segment]:
     """Segments that follow one another with no frame missing.
 
     The chunks may be of several recordings in turn, which then share batches. Each recording's
@@ -75,7 +77,7 @@ def infer(model: AcousticModel, chunks: Iterator[Chunk]) -> Iterator[Segment]:
     """
     blank, longest = model.vocabulary.blank, _LONGEST_SEGMENT / model.frame_seconds
     going: Segment | None = None
-    for chunk, output in _outputs(model, chunks):
+    for chunk, output in _outputs(model, chunks, batch_seconds):
         if going is None:
             going = output.since(chunk.start)
         else:
@@ -107,8 +109,10 @@ def hop_of(model: AcousticModel) -> int:
     return round(model.frame_seconds * model.sample_rate)
 
 
-def _outputs(model: AcousticModel, chunks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Segment]]:
-    while batch := _take(chunks, _SECONDS_AT_ONCE * model.sample_rate):
+def _outputs(
+    model: AcousticModel, chunks: Iterator[Chunk], batch_seconds: int
+) -> Iterator[tuple[Chunk, Segment]]:
+    while batch := _take(chunks, batch_seconds * model.sample_rate):
         outputs = model.log_probs([chunk.model_input() for chunk in batch])
         for chunk, output in zip(batch, outputs, strict=True):
             log_probs = output[

@@ -7,8 +7,6 @@ import ipaddress
 import logging
 import socket
 from functools import partial
-from importlib.resources import files
-from typing import Any
 
 from ctcasr.errors import InputError, needs_extra
 
@@ -19,48 +17,36 @@ with needs_extra("serve", "python-multipart starlette uvicorn websockets"):
     from starlette.applications import Starlette
 
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, WebSocketRoute
 
-from ctcasr.serving import openai, vosk
+from ctcasr.serving import openai, page, vosk, wyoming
 from ctcasr.serving.service import RefusedError, Service
 
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; "
-    "connect-src 'self'; media-src blob:; img-src data:; frame-ancestors 'none'"
-)
 _LAST_WORDS = 30  # seconds that the streams get, when the server stops
 _log = logging.getLogger(__name__)
 
 
 def application(service: Service) -> Starlette:
-    html = files("ctcasr.serving").joinpath("page.html").read_text("utf-8")
-
-    async def page(request: Request) -> Response:
-        return HTMLResponse(html, headers={"Content-Security-Policy": _PAGE_POLICY})
-
     async def health(request: Request) -> Response:
         counts = {"streams": service.streams, "uploads": service.uploads}
         return JSONResponse({"status": "ok", "needs_key": service.key is not None, **counts})
 
-    async def failed(request: Request, fault: Any) -> Response:
-        if isinstance(fault, RefusedError):
-            return openai.error(fault.status, fault.code, str(fault), fault.param)
-        if isinstance(fault, HTTPException):
-            return openai.error(fault.status_code, None, fault.detail)
-        return openai.error(500, None, "The server failed. Its log says why.")
-
-    transcriptions = partial(openai.transcriptions, service)
     routes = [
-        Route("/", page),
+        *page.routes(service),
         Route("/health", health),
         Route("/v1/models", partial(openai.models, service)),
-        Route("/v1/audio/transcriptions", transcriptions, methods=["POST"]),
-        WebSocketRoute("/", partial(vosk.stream, service)),
+        Route("/v1/models/{id:path}", partial(openai.models, service)),
+        Route("/v1/audio/transcriptions", openai.Transcriptions(service), methods=["POST"]),
+        WebSocketRoute("/{path:path}", partial(vosk.stream, service)),
     ]
-    handlers = dict.fromkeys((RefusedError, HTTPException, Exception), failed)
-    return Starlette(routes=routes, exception_handlers=handlers)
+    origins = service.settings.allowed_origins
+    sharing = Middleware(CORSMiddleware, origins, ["GET", "POST"], allow_headers=["*"])
+    handlers = dict.fromkeys((RefusedError, HTTPException, Exception), openai.failed)
+    return Starlette(routes=routes, middleware=[sharing], exception_handlers=handlers)
 
 
 class Server(uvicorn.Server):
@@ -77,18 +63,33 @@ class Server(uvicorn.Server):
             access_log=False,
         )
         super().__init__(config)
-        self._service, self._socket = service, _listen(service.settings.host, service.settings.port)
-        host, port = self._socket.getsockname()[:2]
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        if service.key is None and not ipaddress.ip_address(host).is_loopback:
+        self._service, settings = service, service.settings
+        self._socket = _listen(settings.host, settings.port, "port")
+        self.url = _url("http", self._socket)
+        is_public = not ipaddress.ip_address(self._socket.getsockname()[0]).is_loopback
+        if is_public and service.key is None:
             _log.warning("Anyone who can reach %s may use it. Set CTCASR_API_KEY.", self.url)
+        self._others: list[asyncio.Server] = []  # whose clients uvicorn is not to wait for
+        self.wyoming_url: str | None = None
+        if settings.wyoming_port is not None:
+            self._wyoming_socket = _listen(settings.host, settings.wyoming_port, "wyoming_port")
+            self.wyoming_url = _url("tcp", self._wyoming_socket)
+            self._wyoming = wyoming.Wyoming(service)
+            if is_public or service.key is not None:
+                message = "Wyoming has no keys, so anyone who can reach %s may use it."
+                _log.warning(message, self.wyoming_url)
 
     def run_until_stopped(self) -> None:
         self.run([self._socket])
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.wyoming_url:
+            self._others.append(await self._wyoming.start(self._wyoming_socket))
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """uvicorn waits for uploads, but would cut the streams off before their last words."""
-        for each in self.servers:
+        for each in (*self.servers, *self._others):
             each.close()
         self._service.closing.set()
         for _ in range(_LAST_WORDS * 20):
@@ -98,13 +99,18 @@ class Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _url(scheme: str, listening: socket.socket) -> str:
+    host, port = listening.getsockname()[:2]
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def _listen(host: str, port: int, key: str) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listening = socket.create_server((host, port), family=family)
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another host= or port=."
+            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another host= or {key}=."
         ) from None
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # which connections inherit
     return listening

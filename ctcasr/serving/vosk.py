@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
-import numpy as np
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from ctcasr.audio.io.reading import check_rate
 from ctcasr.errors import InputError, require
 from ctcasr.recognition import Transcript
 from ctcasr.recognizer import Recognizer
 from ctcasr.serving.access import admit
+from ctcasr.serving.pcm import PcmFormat, PcmReader, WavHeader
 from ctcasr.serving.phrase_list import UNKNOWN, decoder_for
 from ctcasr.serving.service import RefusedError, Service
 
@@ -28,33 +26,41 @@ _REASON_BYTES = 123  # all that a close frame holds
 
 
 class Session:
-    """One client's stream, with the ``config`` that it sent."""
+    """One client's stream. Its words' times run on through every reset and config."""
 
-    def __init__(self, service: Service, config: dict[str, Any], offset: float = 0.0) -> None:
-        rate, phrases = config.get("sample_rate", service.settings.rate), config.get("phrase_list")
-        try:
-            self.rate = int(float(rate))
-        except (TypeError, ValueError, OverflowError):
-            raise InputError("sample_rate must be a number.") from None
-        check_rate("The stream", self.rate)
-        require("model" not in config, "model", "left out, as this server has only one")
+    def __init__(self, service: Service) -> None:
+        self._service, self._config = service, dict[str, Any]()
         self._decoder = service.decoder
         self._listed: Collection[str] | None = None
-        if phrases:
-            is_text = isinstance(phrases, list) and all(isinstance(x, str) for x in phrases)
-            require(is_text, "phrase_list", "a list of strings")
-            self._decoder, self._listed = decoder_for(phrases, service.model, service.decoder)
-        recognizer = Recognizer(service.model, self._decoder)
-        self._stream = recognizer.stream(self.rate, pause=service.settings.pause)
-        self._config, self._offset, self.seconds = config, offset, offset
-        self._odd_byte, self._ended = b"", list[Transcript]()
+        self._header, self._pcm = WavHeader(), PcmReader(PcmFormat(service.settings.rate))
+        self._ended: list[Reply] = []  # the words that the next reply will have
+        self._seconds = 0.0
+        self._begin()
+
+    @property
+    def bytes_per_second(self) -> int:
+        return self._pcm.format.rate * self._pcm.format.frame_bytes
+
+    def configure(self, config: Any) -> None:
+        """Keys that it lacks keep their values. A change ends the utterance under way."""
+        require(isinstance(config, dict), "config", "an object")
+        require("model" not in config, "model", "left out, as this server has only one")
+        before, self._config = self._config, self._config | config
+        form = PcmFormat(_rate(config["sample_rate"])) if "sample_rate" in config else None
+        if form is not None and form != self._pcm.format:
+            self._reformat(form)
+        if (phrases := self._config.get("phrase_list")) != before.get("phrase_list"):
+            self._end()
+            self._choose_decoder(phrases)
+            self._begin()
 
     def feed(self, data: bytes) -> None:
-        data = self._odd_byte + data
-        samples = np.frombuffer(data, "<i2", len(data) // 2)
-        self._odd_byte = data[samples.nbytes :]
-        self.seconds += len(samples) / self.rate
-        self._ended += self._stream.feed(samples)
+        form, data = self._header.split(data)
+        if form is not None:
+            self._reformat(form)
+        samples = self._pcm.read(data)
+        self._seconds += len(samples) / self._pcm.format.rate
+        self._keep(self._stream.feed(samples))
 
     def reply(self, data: bytes) -> Reply:
         """After the last of a message's data."""
@@ -65,30 +71,64 @@ class Session:
         return {"partial": " ".join(map(self._shown, partial.split()))}
 
     def finish(self) -> Reply:
-        self._ended += self._stream.finish()
+        """End the utterance. What follows may be the same audio, or another WAV file."""
+        self._end()
+        self._begin()
+        self._header, self._pcm = WavHeader(), PcmReader(self._pcm.format)
         return self._result()
 
-    def _result(self) -> Reply:
-        """Utterances that end within one message share its reply."""
-        heard, self._ended = [word for each in self._ended for word in each.words], []
-        words: list[Reply] = [
+    def _choose_decoder(self, phrases: Any) -> None:
+        self._decoder, self._listed = self._service.decoder, None
+        if phrases:
+            is_text = isinstance(phrases, list) and all(isinstance(x, str) for x in phrases)
+            require(is_text, "phrase_list", "a list of strings")
+            self._decoder, self._listed = decoder_for(phrases, self._service.model, self._decoder)
+
+    def _reformat(self, form: PcmFormat) -> None:
+        self._end()
+        self._pcm = PcmReader(form)
+        self._begin()
+
+    def _begin(self) -> None:
+        recognizer = Recognizer(self._service.model, self._decoder)
+        self._stream = recognizer.stream(self._pcm.format.rate, pause=self._service.settings.pause)
+        self._offset = self._seconds
+
+    def _end(self) -> None:
+        if self._seconds > self._offset:
+            self._keep(self._stream.finish())
+
+    def _keep(self, utterances: list[Transcript]) -> None:
+        self._ended += [
             {
                 "conf": each.confidence,
                 "start": round(self._offset + each.start, 3),
                 "end": round(self._offset + each.end, 3),
                 "word": self._shown(each.word),
             }
-            for each in heard
+            for utterance in utterances
+            for each in utterance.words
         ]
+
+    def _result(self) -> Reply:
+        """Utterances that end within one message share its reply."""
+        words, self._ended = self._ended, []
         result: Reply = {"result": words} if words and self._config.get("words", True) else {}
         result["text"] = self._decoder.text([each["word"] for each in words])
         if not self._config.get("max_alternatives"):
             return result
-        confidence = fmean([each.confidence for each in heard] or [1])
+        confidence = fmean([each["conf"] for each in words] or [1])
         return {"alternatives": [{"confidence": confidence, **result}]}
 
     def _shown(self, word: str) -> str:
         return word if self._listed is None or word.lower() in self._listed else UNKNOWN
+
+
+def _rate(given: Any) -> int:
+    try:
+        return int(float(given))
+    except (TypeError, ValueError, OverflowError):
+        raise InputError("sample_rate must be a number.") from None
 
 
 async def stream(service: Service, socket: WebSocket) -> None:
@@ -114,29 +154,22 @@ async def _converse(service: Service, socket: WebSocket) -> tuple[int, str]:
     """Until there is cause to close, which is returned."""
     if service.streams > (most := service.settings.max_streams):
         return _TRY_LATER, f"{most} streams are open already. Try again shortly."
-
-    def work(function: Callable[..., Any], *arguments: Any) -> asyncio.Future[Any]:
-        return asyncio.get_running_loop().run_in_executor(service.for_streams, function, *arguments)
-
-    config: dict[str, Any] = {}
-    session = await work(Session, service, config)
+    work = service.work
+    session = await work(Session, service)
     while (message := await _next(service, socket)) is not None:
         if isinstance(message, bytes):
             # A second at a time, so that other streams have their turns.
-            size = 2 * session.rate
+            size = session.bytes_per_second
             *parts, last = (message[i : i + size] for i in range(0, len(message) or 1, size))
             for part in parts:
                 await work(session.feed, part)
             await socket.send_json(await work(session.reply, last))
         elif "config" in message:
-            require(not session.seconds, "config", "sent before any audio")
-            require(isinstance(message["config"], dict), "config", "an object")
-            session = await work(Session, service, config := config | message["config"])
+            await work(session.configure, message["config"])
         else:
             await socket.send_json(await work(session.finish))
             if "eof" in message:
                 return _NORMAL, ""
-            session = await work(Session, service, config, session.seconds)
     await socket.send_json(await work(session.finish))
     if service.closing.is_set():
         return _RESTART, "The server is stopping."
@@ -145,18 +178,8 @@ async def _converse(service: Service, socket: WebSocket) -> tuple[int, str]:
 
 async def _next(service: Service, socket: WebSocket) -> bytes | dict[str, Any] | None:
     """Audio or a command, or None if the client is idle or the server is stopping."""
-    if service.closing.is_set():
+    if (message := await service.arrival(socket.receive)) is None:
         return None
-    arrival, closing = map(asyncio.ensure_future, (socket.receive(), service.closing.wait()))
-    idle = service.settings.idle_seconds
-    done, waiting = await asyncio.wait(
-        (arrival, closing), timeout=idle, return_when=asyncio.FIRST_COMPLETED
-    )
-    for each in waiting:
-        each.cancel()
-    if arrival not in done:
-        return None
-    message: Any = arrival.result()
     if message["type"] == "websocket.disconnect":
         raise WebSocketDisconnect
     if message.get("bytes") is not None:

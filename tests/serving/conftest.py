@@ -3,9 +3,13 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 import soundfile
+import soxr
 from commands import ctcasr
+
+from ctcasr import Recognizer
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +35,9 @@ def serving(exported):
                 assert line.startswith("Listening on http://127.0.0.1:"), server.stderr.read()
                 server.url = line.split()[-1]
                 server.ws = server.url.replace("http", "ws")
+                server.port = int(server.url.rpartition(":")[2])
+                if "wyoming_port=0" in settings:
+                    server.wyoming = server.stdout.readline().split()[-1]
                 yield server
             finally:
                 server.terminate()
@@ -42,8 +49,22 @@ def serving(exported):
 
 @pytest.fixture(scope="session")
 def server(serving):
-    with serving() as running:
+    with serving("wyoming_port=0") as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def proxied(serving):
+    origins = "allowed_origins=[https://Front.example:443/,http://site.example:8080]"
+    with serving("allowed_hosts=[ASR.example]", origins) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def recognizer(exported):
+    """What the server's results are compared with."""
+    with pytest.warns(UserWarning, match="demo model"):
+        return Recognizer.load(exported)
 
 
 @pytest.fixture(scope="session")
@@ -51,4 +72,22 @@ def recording(dictation, tmp_path_factory):
     soundfile.write(
         path := tmp_path_factory.mktemp("dictation") / "dictation.wav", dictation[0], 16000
     )
+    return path
+
+
+@pytest.fixture(scope="session")
+def long_recording(dictation, recording):
+    """Long enough to be recognised in several batches."""
+    repeats = 1 + 45 * 16000 // len(dictation[0])
+    soundfile.write(path := recording.with_name("long.wav"), np.tile(dictation[0], repeats), 16000)
+    return path
+
+
+@pytest.fixture(scope="session")
+def hours(dictation, recording):
+    """A small file that is long work. It begins with speech."""
+    with soundfile.SoundFile(path := recording.with_name("hours.flac"), "w", 8000, 1) as file:
+        file.write(soxr.resample(dictation[0], 16000, 8000))
+        for _ in range(12):
+            file.write(np.zeros(600 * 8000, "i2"))
     return path
