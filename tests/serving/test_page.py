@@ -166,10 +166,12 @@ def test_a_click_plays_on_and_corrections_reach_every_download(page, recording, 
 
     spans.first.dblclick()
     page.keyboard.type(f"=well {words[0].word}")
-    for key in ("Tab", "Delete", "Tab", "x", "Escape"):
+    for key in ("Tab", "Delete", "Tab", "x", "Escape", "ArrowLeft", "Enter", "Tab"):
         page.keyboard.press(key)
     assert not player.evaluate("(player) => player.paused")
+    page.keyboard.type(" " * 30 + words[2].word)  # whose field moves what follows it
     spans.last.click()
+    expect(spans.last).to_be_focused()
     button(card, "Correct the word").click()
     page.keyboard.type("naïve\n")
     expected = ["=well", words[0].word, *(each.word for each in words[2:-1]), "naïve"]
@@ -205,7 +207,9 @@ def test_errors_are_in_plain_words_with_their_detail_folded_away(page):
         page.set_input_files("#file", NOT_AUDIO)
         return page.locator(".card .error").inner_text().removesuffix("Details").strip()
 
-    assert shown() == "This file cannot be read as a recording. Try a WAV, MP3 or M4A file."
+    assert (
+        shown() == "This file cannot be read as a recording. It may be damaged, or hold no sound."
+    )
     page.get_by_text("Details").click()
     assert "corrupt or not audio" in page.locator(".card .error").inner_text()
     for status, message in [(502, "cannot be reached"), (413, "too large"), (429, "busy")]:

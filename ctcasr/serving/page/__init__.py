@@ -81,7 +81,10 @@ def _written(body: bytes) -> bytes:
 def _parsed(body: bytes) -> tuple[str, str, Transcript]:
     asked = json.loads(body)
     kind, name, duration = asked["format"], str(asked["name"]), float(asked["duration"])
-    words = [Word(" ".join(str(text).split()), *map(float, rest)) for text, *rest in asked["words"]]
+    words = [
+        Word(" ".join(str(text).split()), float(start), float(end), float(confidence))
+        for text, start, end, confidence in asked["words"]
+    ]
     "".join([name, *(each.word for each in words)]).encode()  # which half a surrogate pair fails
     are_timed = all(x.word and 0 <= x.start <= x.end <= duration < 1e7 for x in words)
     if kind not in _DOWNLOADS or not are_timed:

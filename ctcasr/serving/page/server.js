@@ -24,7 +24,7 @@ const BY_STATUS = {
   504: "The server took too long to answer. Try again.",
 };
 const BY_CODE = {
-  invalid_audio: "This file cannot be read as a recording. Try a WAV, MP3 or M4A file.",
+  invalid_audio: "This file cannot be read as a recording. It may be damaged, or hold no sound.",
   audio_too_long: "This recording is too long for the server. Split it.",
 };
 

@@ -17,7 +17,13 @@ export class Words {
       if (word) handle(word, event);
     };
     element.addEventListener("focusin", onWord((word) => this.#choose(word)));
-    element.onclick = onWord((word) => getSelection().isCollapsed && this.#play(word));
+    // If an open field closed now, the words would move from under the pointer before the click.
+    element.onmousedown = onWord((_, event) => element.querySelector("input") && event.preventDefault());
+    element.onclick = onWord((word) => {
+      if (!getSelection().isCollapsed) return;
+      word.span.focus();
+      this.#play(word);
+    });
     element.ondblclick = onWord((word) => this.correct(word));
     element.onkeydown = onWord((word, event) => this.#press(word, event));
     player.ontimeupdate = () => this.#follow();
@@ -78,8 +84,9 @@ export class Words {
   /** Put a field in the word's place. The recording plays on meanwhile. */
   correct(word = this.#chosen) {
     const field = document.createElement("input");
-    Object.assign(field, { value: word.text || word.original, dir: "auto", spellcheck: false });
-    Object.assign(field, { autocapitalize: "off", ariaLabel: `Correction of ${word.original}` });
+    Object.assign(field, { value: word.text, placeholder: word.original, dir: "auto" });
+    Object.assign(field, { autocapitalize: "off", spellcheck: false });
+    field.ariaLabel = `Correction of ${word.original}`;
     field.oninput = () => (field.size = Math.max(field.value.length + 1, 6));
     field.oninput();
     const close = (keeps) => {
