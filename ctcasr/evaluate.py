@@ -57,7 +57,7 @@ class EvaluateSettings(CorpusSettings):
         )
 
     def inputs(self) -> list[str | None]:
-        files = [self.ref, self.hyp, self.baseline, self.decoder.lm, self.decoder.lexicon]
+        files = [self.ref, self.hyp, self.baseline, *self.decoder.files()]
         return [*files, *roots_of(self.data.root or "")]
 
     def read(self, path: str, *, reference: bool = False) -> TranscriptFile:

@@ -29,11 +29,12 @@ from ctcasr.evaluation import (
 from ctcasr.models import AcousticModel, LogProbs, load_model
 from ctcasr.recognition.alignment.aligner import MAX_HOURS, warn_of
 from ctcasr.recognition.alignment.texts import TextAligner, tell_of
+from ctcasr.recognition.alternatives import NBest
 from ctcasr.recognition.decoders import Decoder, load_decoder
 from ctcasr.recognition.inference import SECONDS_AT_ONCE, Segment, chunks_of, infer, joined
 from ctcasr.recognition.streaming.endpoints import MAX_SECONDS, PAUSE, Endpointing
 from ctcasr.recognition.streaming.stream import Stream
-from ctcasr.recognition.timing import timed_words, within
+from ctcasr.recognition.timing import within
 from ctcasr.recognition.transcript import Transcript, Word
 
 if TYPE_CHECKING:
@@ -119,31 +120,40 @@ class Recognizer:
             return joined(self._infer(source), self._model.vocabulary).log_probs
 
     def transcribe(
-        self, audio: Any, sample_rate: int | None = None, *, channel: int | None = None
+        self,
+        audio: Any,
+        sample_rate: int | None = None,
+        *,
+        channel: int | None = None,
+        nbest: int | None = None,
     ) -> Transcript:
-        """The words that are spoken, with their times."""
-        words: list[Word] = []
-        passed_over = 0
+        """The words that are spoken, with their times, and up to ``nbest`` ``alternatives``."""
+        best, passed_over = NBest(self._model, self._decoder, nbest), 0
         with self._opened(audio, sample_rate, channel) as source:
             for segment in self._infer(source):
-                [labelling] = self._decoder.decode([segment.search_input()])
-                words += (found := timed_words(self._model, segment, labelling, self._decoder))
+                found = best.add(segment)
                 if self._on_segment:
                     self._on_segment(found, segment.end * self._model.frame_seconds)
                 passed_over += segment.frames_of(self.blank)
         if passed_over:
             seconds = passed_over * self._model.frame_seconds
             _log.info("%s: %.1f s of silence, hiss or hum give no words.", source.name, seconds)
-        return source.transcript(self._decoder.text([each.word for each in words]), words)
+        return best.transcript(source.samples / source.sample_rate, channel or 1)
 
     def stream(
-        self, sample_rate: int = 16000, *, pause: float = PAUSE, max_seconds: float = MAX_SECONDS
+        self,
+        sample_rate: int = 16000,
+        *,
+        pause: float = PAUSE,
+        max_seconds: float = MAX_SECONDS,
+        nbest: int | None = None,
     ) -> Stream:
         """Recognise speech as it arrives. Streams are independent, and each may have a thread.
 
         An utterance ends after a ``pause`` in seconds, or when it has lasted ``max_seconds``.
         """
-        return Stream(self._model, self._decoder, sample_rate, Endpointing(pause, max_seconds))
+        endpointing = Endpointing(pause, max_seconds)
+        return Stream(self._model, self._decoder, sample_rate, endpointing, nbest)
 
     def align(
         self, audio: Any, text: str, sample_rate: int | None = None, *, channel: int | None = None

@@ -27,6 +27,7 @@ from ctcasr.cli.recordings import chosen_channels, find_recordings
 from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.recognition import DecoderSettings, Transcript, load_decoder
+from ctcasr.recognition.alternatives import MAX_NBEST
 from ctcasr.recognition.streaming.endpoints import PAUSE, PAUSES
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 from ctcasr.recognition.writers.sheets import SHEETS
@@ -42,6 +43,9 @@ class TranscribeSettings(DraftSettings):
         "text", "json: timed words, a line for each file", choices=[*FORMATS, *SHEETS]
     )
     channel: str = setting("mix", "or each, or one channel's number, from 1")
+    nbest: int | None = setting(
+        None, "with format=json: how many alternatives to list", at_least=1, at_most=MAX_NBEST
+    )
     live: bool = setting(False, "print utterances as they end, from - or else the microphone")
     rate: int | None = setting(
         None, "with live: the input is raw 16-bit mono at this rate, not WAV"
@@ -53,6 +57,9 @@ class TranscribeSettings(DraftSettings):
         super().__post_init__()
         chosen_channels(self.channel, 1)
         require(self.live or self.rate is None, "rate", "given together with live=true")
+        if self.nbest:
+            require(self.format == "json", "format", "json for nbest=")
+            require(self.decoder.name != "greedy", "decoder", "auto or beam for nbest=")
         if self.live:
             is_live = self.format in FORMATS and FORMATS[self.format].is_live
             require(is_live, "format", "text, json or ctm with live=true")
@@ -77,7 +84,7 @@ def _live(settings: TranscribeSettings, files: list[str], console: Console) -> i
             console.result(form.write(transcribed), end="")
 
     with source as (rate, blocks), until_signalled() as is_stopped:
-        stream = Recognizer(model, decoder).stream(rate, pause=settings.pause)
+        stream = Recognizer(model, decoder).stream(rate, pause=settings.pause, nbest=settings.nbest)
         if not files:
             console.say("Listening. Ctrl-C ends it.")
         shown = ""
@@ -91,10 +98,11 @@ def _live(settings: TranscribeSettings, files: list[str], console: Console) -> i
     return DONE
 
 
-def _transcribed(recognizer: Recognizer, path: str, channel: str) -> Transcribed:
+def _transcribed(recognizer: Recognizer, path: str, settings: TranscribeSettings) -> Transcribed:
+    channel, nbest = settings.channel, settings.nbest
     with Recording.open(path) as recording:
         channels = chosen_channels(channel, recording.channels)
-        transcripts = [recognizer.transcribe(recording, channel=each) for each in channels]
+        transcripts = [recognizer.transcribe(recording, channel=x, nbest=nbest) for x in channels]
     return Transcribed(path, transcripts, picked=channel != "mix")
 
 
@@ -107,8 +115,7 @@ def _transcribe(arguments: Arguments, console: Console) -> int:
     recordings, faults = find_recordings(arguments.files)
     paths = [each.path for each in recordings]
     named = settings.format == "text" and paths != arguments.files[:1]
-    inputs = settings.decoder.lm, settings.decoder.lexicon
-    drafts = Drafts(settings, recordings, inputs, console, named=named)
+    drafts = Drafts(settings, recordings, settings.decoder.files(), console, named=named)
     for fault in faults:
         _log.error("%s", fault)
     if not recordings:
@@ -124,7 +131,7 @@ def _transcribe(arguments: Arguments, console: Console) -> int:
     with unwinding_on_termination(), drafts:
         for place in drafts.wanted:
             try:
-                transcribed = _transcribed(recognizer, paths[place], settings.channel)
+                transcribed = _transcribed(recognizer, paths[place], settings)
             except InputError as error:
                 _log.error("%s", error)
                 failed += 1

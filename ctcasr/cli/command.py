@@ -17,10 +17,10 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
 from ctcasr.cli.arguments import Arguments
-from ctcasr.config import ConfigLoader, to_settings
+from ctcasr.config import ConfigLoader, from_python, to_settings
 from ctcasr.config.describing import describe
 from ctcasr.config.overrides import is_hydras
-from ctcasr.config.schema import Schema, explained
+from ctcasr.config.schema import Schema, explained, long_lists, with_value
 from ctcasr.display.console import Console, reporting
 from ctcasr.errors import InputError, require
 
@@ -61,8 +61,12 @@ def settings_of(schema: type[Schema], arguments: Arguments) -> Schema:
     """For the commands that have no run folder, and so no sweeps or launchers."""
     if arguments.multirun or any(map(is_hydras, arguments.overrides.keys() - {"hydra.searchpath"})):
         raise InputError("Only train takes --multirun and Hydra's own settings.")
-    config = ConfigLoader(schema, arguments.config_dir).compose(arguments.overrides)
-    return to_settings(schema, config)
+    lists = long_lists(arguments.overrides, schema)
+    shortened = arguments.overrides | from_python({key: x[:1] for key, x in lists.items()})
+    settings = to_settings(schema, ConfigLoader(schema, arguments.config_dir).compose(shortened))
+    for key, items in lists.items():
+        settings = with_value(settings, key, items)
+    return settings
 
 
 @contextmanager

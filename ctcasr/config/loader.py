@@ -42,13 +42,17 @@ class ConfigLoader:
             require(self.config_dir.is_dir(), f"--config-dir {config_dir}", "a folder")
 
     def compose(self, overrides: Mapping[str, str]) -> DictConfig:
-        return self.load(to_hydra(overrides))
+        given = {key: text for key, text in overrides.items() if not is_hydras(key)}
+        return self._load(to_hydra(overrides), given)
 
     def load(self, lines: list[str]) -> DictConfig:
         """From overrides in Hydra's grammar. Swept settings keep the values that they had."""
+        return self._load(lines, from_hydra(line for line in lines if not is_hydras(line)))
+
+    def _load(self, lines: list[str], given: Overrides) -> DictConfig:
+        """``given`` is what the lines that are not Hydra's own say."""
         hydras = [line for line in lines if is_hydras(line)]
         task = [line for line in lines if line not in hydras]
-        given = from_hydra(task)
         config = self._compose(given, hydras, demo=False)
         if self._demo and "demo" in config and self._is_demo(config):
             config = self._compose(given, hydras, demo=True)

@@ -22,6 +22,7 @@ from ctcasr.errors import InputError
 # Each key and its value as typed. A key to delete keeps its "~", and only Hydra's own keep a "+".
 Overrides = dict[str, str]
 _QUOTES = "'", '"'
+_LONGEST_PARSED = 1000  # characters. Hydra's parser takes a second for every 10,000 or so
 
 
 def is_hydras(key: str) -> bool:
@@ -86,6 +87,9 @@ def _plain(value: Any) -> Any:
 
 def _in_grammar(key: str, text: str, sweeping: bool) -> str:
     line = key if key.startswith("~") else f"{key}={text}"
+    if len(text) > _LONGEST_PARSED and not (sweeping or is_hydras(key)):
+        _in_grammar(key, "null", sweeping)  # which checks the key
+        return f"{key}={quoted(text)}"
     try:
         parsed = parse(line)
     except HydraException:

@@ -6,6 +6,7 @@ import difflib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -35,6 +36,7 @@ _KINDS = {
 _LISTS = [hint for x in (list[int], list[float], list[str]) for hint in (x, x | None)]
 _ITEM = re.compile(r"""\s*('[^']*'(?=\s*(?:,|$))|"[^"]*"(?=\s*(?:,|$))|(?:\$\{[^}]*\}|[^,])+)""")
 _INFINITY = re.compile(r"^([+-]?)\.inf$", re.IGNORECASE)  # as YAML spells it
+_MOST_NODES = 100
 _ESCAPING = r"For the text ${ itself, write \${"
 
 
@@ -85,6 +87,21 @@ def assign(config: DictConfig, key: str, text: str, schema: type) -> None:
     except OmegaConfBaseException:
         kind = next((name for t, name in _KINDS.items() if hint in (t, t | None)), "given a value")
         raise InputError(f"{key} must be {kind}, not {text!r}.") from None
+
+
+def long_lists(overrides: Mapping[str, str], schema: type) -> dict[str, list[str]]:
+    """Those that can go round OmegaConf, which takes 0.3 ms an item: plain lists of text."""
+    types, is_plain = types_of(schema), not any("${" in text for text in overrides.values())
+    keys = [key for key in overrides if types.get(key) in (list[str], list[str] | None)]
+    lists = {key: _items(overrides[key], "[]") for key in keys if is_plain}
+    return {key: items for key, items in lists.items() if len(items) > _MOST_NODES}
+
+
+def with_value(settings: Any, key: str, value: Any) -> Any:
+    """A copy of the settings, which is checked again."""
+    name, _, rest = key.partition(".")
+    inner = with_value(getattr(settings, name), rest, value) if rest else value
+    return replace(settings, **{name: inner})
 
 
 def reset(config: DictConfig, key: str, schema: type) -> None:

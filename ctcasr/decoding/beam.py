@@ -1,4 +1,4 @@
-"""Prefix beam search, with a language model, a lexicon and hotwords if wanted."""
+"""Prefix beam search, with a language model, a lexicon and hotwords if wanted, or a grammar."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ from typing import Any
 from ctcasr.decoding._language import Language
 from ctcasr.decoding._search import Search
 from ctcasr.decoding.frames import as_frames, describe_fault
+from ctcasr.decoding.grammar.graph import Graph
+from ctcasr.decoding.grammar.reading import GrammarSource, load_grammar
+from ctcasr.decoding.grammar.search import DEFAULT_THRESHOLD, GrammarSearch
 from ctcasr.decoding.hotwords import Hotwords, weighted_phrases
 from ctcasr.decoding.hypothesis import Hypothesis, rewritten
 from ctcasr.decoding.lexicon import Lexicon
@@ -38,6 +41,7 @@ class Settings:
     word_bonus: float
     unknown_penalty: float
     blank_penalty: float = 0.0
+    grammar_threshold: float = DEFAULT_THRESHOLD
 
     def __post_init__(self) -> None:
         _check_count("beam_size", self.beam_size)
@@ -49,6 +53,7 @@ class Settings:
             ("word_bonus", -MAX_WEIGHT, MAX_WEIGHT),
             ("unknown_penalty", -math.inf, math.inf),
             ("blank_penalty", 0, MAX_WEIGHT),
+            ("grammar_threshold", 0, 1),
         ):
             value = getattr(self, name)
             if not isinstance(value, Real) or not low <= float(value) <= high:
@@ -79,6 +84,10 @@ class BeamDecoder:
         token_threshold: units this many nats below their frame's best begin no new prefix.
         blank_penalty: taken from the blank's log-prob at each frame, and so from
             ``acoustic_score``. It keeps an ``lm`` from dropping sounds that were heard unclearly.
+        grammar: the only sentences allowed: the path of a JSGF file or of one with a phrase on each
+            line, JSGF's text, or a list of phrases. Other speech comes out as ``[unk]``. The search
+            is then Viterbi's, and exact, and of the settings above it uses only ``lexicon``.
+        grammar_threshold: the share of the speech that a sentence must explain, from 0 to 1.
     """
 
     def __init__(
@@ -97,19 +106,30 @@ class BeamDecoder:
         beam_threshold: float = 15.0,
         token_threshold: float = 10.0,
         blank_penalty: float = 0.0,
+        grammar: GrammarSource | None = None,
+        grammar_threshold: float = DEFAULT_THRESHOLD,
     ) -> None:
-        weights = lm_weight, word_bonus, unknown_penalty, blank_penalty
+        weights = lm_weight, word_bonus, unknown_penalty, blank_penalty, grammar_threshold
         self._settings = Settings(beam_size, beam_threshold, token_threshold, *weights)
         vocabulary = Vocabulary(tokens, blank=blank, word_boundary=word_boundary)
-        if lm is not None and not isinstance(lm, NgramModel):
-            lm = NgramModel.load(lm)
-        self._word_list = WordList(vocabulary, lm, lexicon, weighted_phrases(hotwords))
-        self._language = Language(self._word_list)
+        phrases = weighted_phrases(hotwords)
+        if grammar is None:
+            if lm is not None and not isinstance(lm, NgramModel):
+                lm = NgramModel.load(lm)
+            self._use(WordList(vocabulary, lm, lexicon, phrases))
+        elif lm is not None or phrases:
+            raise InputError(
+                "A grammar says which sentences are allowed and how likely, so it takes the place "
+                "of lm and hotwords. Leave them out."
+            )
+        else:
+            self._use(Graph(load_grammar(grammar), vocabulary, lexicon))
 
     def decode(self, log_probs: Any, nbest: int = 1) -> list[Hypothesis]:
         """The best hypotheses for ``(T, C)`` natural log-probs, best first.
 
-        There is at least one and at most ``nbest``, and no two have the same units.
+        There is at least one and at most ``nbest``. No two have the same units or, with a grammar,
+        the same words.
         """
         _check_count("nbest", nbest)
         search = self._search()
@@ -147,7 +167,7 @@ class BeamDecoder:
         return Stream(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._word_list, self._settings)
+        return _unpickle, (self._tables, self._settings)
 
     def _reweighted(self, **changes: Any) -> BeamDecoder:
         """A decoder that shares this one's tables, with any of the ``Settings`` changed."""
@@ -155,18 +175,31 @@ class BeamDecoder:
         other.__dict__ |= vars(self) | {"_settings": replace(self._settings, **changes)}
         return other
 
-    def _search(self) -> Search:
-        return Search(self._language, self._word_list, self._settings)
+    def _widened(self, count: int) -> BeamDecoder:
+        """One that prunes less, so that even a model that is very sure has ``count`` results."""
+        least = {"beam_size": count, "beam_threshold": 40.0, "token_threshold": 30.0}
+        return self._reweighted(**{k: max(x, getattr(self._settings, k)) for k, x in least.items()})
+
+    def _use(self, tables: WordList | Graph) -> None:
+        self._tables = tables
+        if isinstance(tables, WordList):
+            self._language = Language(tables)
+
+    def _search(self) -> Search | GrammarSearch:
+        if isinstance(self._tables, Graph):
+            return GrammarSearch(self._tables, self._settings.grammar_threshold)
+        return Search(self._language, self._tables, self._settings)
 
     def _written(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
-        """A search runs its units' spellings together, unless a lexicon names its words."""
-        vocabulary = self._word_list.vocabulary
-        if not (vocabulary.in_parts or vocabulary.has_accents) or self._word_list.names is not None:
+        """A search runs its units' spellings together, unless a lexicon or grammar names words."""
+        tables, vocabulary = self._tables, self._tables.vocabulary
+        are_named = isinstance(tables, Graph) or tables.names is not None
+        if are_named or not (vocabulary.in_parts or vocabulary.has_accents):
             return hypotheses
         return [rewritten(each, vocabulary.written) for each in hypotheses]
 
-    def _feed(self, search: Search, log_probs: Any, *, check_first: bool) -> None:
-        frames = as_frames(log_probs, len(self._word_list.vocabulary))
+    def _feed(self, search: Search | GrammarSearch, log_probs: Any, *, check_first: bool) -> None:
+        frames = as_frames(log_probs, len(self._tables.vocabulary))
         start = search.frames
         faulty = search.feed(frames, check_first)
         if faulty >= 0:
@@ -205,8 +238,8 @@ def _check_count(name: str, value: int) -> None:
         raise InputError(f"{name}={value!r}: give a whole number, at least 1")
 
 
-def _unpickle(word_list: WordList, settings: Settings) -> BeamDecoder:
+def _unpickle(tables: WordList | Graph, settings: Settings) -> BeamDecoder:
     decoder = object.__new__(BeamDecoder)
-    decoder._word_list, decoder._settings = word_list, settings
-    decoder._language = Language(word_list)
+    decoder._settings = settings
+    decoder._use(tables)
     return decoder

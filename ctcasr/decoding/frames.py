@@ -39,6 +39,14 @@ def as_frames(log_probs: Any, units: int | None = None) -> NDArray[np.floating[A
     return frames if frames.flags.aligned else frames.copy()
 
 
+def first_fault(frames: NDArray[np.floating[Any]]) -> int:
+    """The first frame that cannot be log-probs, or -1. The rule is that of _frame.pxi."""
+    top = frames.max(axis=1).astype(np.float64)
+    is_rounding = (top < 1e-3) & ((frames[:, :2].min(axis=1) < 0) | (frames.shape[1] == 1))
+    [faulty] = np.nonzero(~np.where(top > 0, is_rounding, top > -1e200))
+    return int(faulty[0]) if len(faulty) else -1
+
+
 def describe_fault(frame: NDArray[np.floating[Any]], index: int) -> str:
     """Why a frame that the search refused is not log-probs, and what to do."""
     if np.isnan(frame).any():

@@ -48,24 +48,38 @@ class PhraseMatcher:
         self, phrases: Mapping[tuple[int, ...], float], spellings: Sequence[Sequence[str]]
     ) -> None:
         self.greatest_weight = max([0.0, *phrases.values()])
-        starts = {phrase[:end]: None for phrase in phrases for end in range(1, len(phrase) + 1)}
-        states = {run: state for state, run in enumerate([(), *sorted(starts, key=len)])}
-        self.steps = {(states[run[:-1]], run[-1]): states[run] for run in starts}
+        self.steps: dict[tuple[int, int], int] = {}
         self.shorter, self.earned = [0], [0.0]
-        for run in list(states)[1:]:
-            shorter = next(states[run[at:]] for at in range(1, len(run) + 1) if run[at:] in states)
-            self.shorter.append(shorter)
-            self.earned.append(phrases.get(run, 0.0) + self.earned[shorter])
+        # A word of every phrase at a time, so that shorter runs are complete before longer ones.
+        going, at = [(phrase, weight, 0) for phrase, weight in phrases.items()], 0
+        while going:
+            known = len(self.shorter)
+            going = [(phrase, x, self._grow(state, phrase[at])) for phrase, x, state in going]
+            self.earned += [self.earned[each] for each in self.shorter[known:]]
+            at += 1
+            for phrase, weight, state in going:
+                self.earned[state] += weight if len(phrase) == at else 0.0
+            going = [each for each in going if len(each[0]) > at]
 
         self.loans: dict[tuple[int, str], float] = {}
         for phrase, weight in phrases.items():
             lengths = [len(spellings[word][0]) for word in phrase]
-            rate, lent = weight / sum(lengths), 0.0
-            for at, word in enumerate(phrase):
-                state, share = states[phrase[:at]], rate * lengths[at]
+            rate, lent, state = weight / sum(lengths), 0.0, 0
+            for word, length in zip(phrase, lengths, strict=True):
+                share = rate * length
                 for spelling in spellings[word]:
                     for end in range(len(spelling) + 1):
                         loan = lent + share * end / len(spelling)
                         if loan > self.loans.get((state, spelling[:end]), 0.0):
                             self.loans[state, spelling[:end]] = loan
-                lent += share
+                lent, state = lent + share, self.steps[state, word]
+
+    def _grow(self, state: int, word: int) -> int:
+        """The state after the word, which is added if it is new."""
+        if (state, word) not in self.steps:
+            end = self.shorter[state]
+            while end and (end, word) not in self.steps:
+                end = self.shorter[end]
+            self.shorter.append(self.steps.get((end, word), 0))
+            self.steps[state, word] = len(self.shorter) - 1
+        return self.steps[state, word]

@@ -39,9 +39,19 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """One entry of an n-best list."""
+
+    text: str
+    words: list[Word]
+    score: float  # the decoder's, in nats
+
+
+@dataclass(frozen=True)
 class Transcript:
     text: str
     words: list[Word]
     duration: float  # of the audio, in seconds
     channel: int = 1  # from 1; the mix of all counts as the first
     mismatches: list[Mismatch] = field(default_factory=list)  # only an alignment has any
+    alternatives: list[Alternative] = field(default_factory=list)  # with nbest; the first is this

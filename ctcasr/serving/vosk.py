@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
+import math
 from contextlib import suppress
 from statistics import fmean
 from typing import Any
@@ -11,16 +11,18 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ctcasr.errors import InputError, require
-from ctcasr.recognition import Transcript
+from ctcasr.recognition import Transcript, Word
+from ctcasr.recognition.transcript import Alternative
 from ctcasr.recognizer import Recognizer
 from ctcasr.serving.access import admit
 from ctcasr.serving.pcm import PcmFormat, PcmReader, WavHeader
-from ctcasr.serving.phrase_list import UNKNOWN, decoder_for
+from ctcasr.serving.phrase_list import decoder_for
 from ctcasr.serving.service import RefusedError, Service
 
 Reply = dict[str, Any]
 
 MAX_MESSAGE_BYTES = 1 << 20
+_MOST_ALTERNATIVES = 10
 _NORMAL, _INVALID, _POLICY, _RESTART, _TRY_LATER = 1000, 1007, 1008, 1012, 1013
 _REASON_BYTES = 123  # all that a close frame holds
 
@@ -31,9 +33,9 @@ class Session:
     def __init__(self, service: Service) -> None:
         self._service, self._config = service, dict[str, Any]()
         self._decoder = service.decoder
-        self._listed: Collection[str] | None = None
         self._header, self._pcm = WavHeader(), PcmReader(PcmFormat(service.settings.rate))
-        self._ended: list[Reply] = []  # the words that the next reply will have
+        # The next reply's alternatives, best first: each one's score and words.
+        self._ended: list[tuple[float, list[Reply]]] = []
         self._seconds = 0.0
         self._begin()
 
@@ -53,6 +55,9 @@ class Session:
             self._end()
             self._choose_decoder(phrases)
             self._begin()
+        if _nbest(self._config) != _nbest(before):
+            self._end()
+            self._begin()
 
     def feed(self, data: bytes) -> None:
         form, data = self._header.split(data)
@@ -67,8 +72,7 @@ class Session:
         self.feed(data)
         if self._ended:
             return self._result()
-        partial = self._stream.partial
-        return {"partial": " ".join(map(self._shown, partial.split()))}
+        return {"partial": self._stream.partial}
 
     def finish(self) -> Reply:
         """End the utterance. What follows may be the same audio, or another WAV file."""
@@ -78,11 +82,11 @@ class Session:
         return self._result()
 
     def _choose_decoder(self, phrases: Any) -> None:
-        self._decoder, self._listed = self._service.decoder, None
+        self._decoder = self._service.decoder
         if phrases:
             is_text = isinstance(phrases, list) and all(isinstance(x, str) for x in phrases)
             require(is_text, "phrase_list", "a list of strings")
-            self._decoder, self._listed = decoder_for(phrases, self._service.model, self._decoder)
+            self._decoder = decoder_for(phrases, self._service.model, self._decoder)
 
     def _reformat(self, form: PcmFormat) -> None:
         self._end()
@@ -91,7 +95,8 @@ class Session:
 
     def _begin(self) -> None:
         recognizer = Recognizer(self._service.model, self._decoder)
-        self._stream = recognizer.stream(self._pcm.format.rate, pause=self._service.settings.pause)
+        rate, pause = self._pcm.format.rate, self._service.settings.pause
+        self._stream = recognizer.stream(rate, pause=pause, nbest=_nbest(self._config))
         self._offset = self._seconds
 
     def _end(self) -> None:
@@ -99,29 +104,37 @@ class Session:
             self._keep(self._stream.finish())
 
     def _keep(self, utterances: list[Transcript]) -> None:
-        self._ended += [
-            {
-                "conf": each.confidence,
-                "start": round(self._offset + each.start, 3),
-                "end": round(self._offset + each.end, 3),
-                "word": self._shown(each.word),
-            }
-            for utterance in utterances
-            for each in utterance.words
-        ]
+        """Utterances that end within one message share its reply."""
+        for utterance in utterances:
+            longer = [
+                (so_far + each.score, [*earlier, *map(self._shown, each.words)])
+                for so_far, earlier in self._ended or [(0.0, [])]
+                for each in utterance.alternatives or [Alternative("", utterance.words, 0.0)]
+            ]
+            self._ended = sorted(longer, key=lambda each: -each[0])[: _nbest(self._config) or 1]
 
     def _result(self) -> Reply:
-        """Utterances that end within one message share its reply."""
-        words, self._ended = self._ended, []
-        result: Reply = {"result": words} if words and self._config.get("words", True) else {}
-        result["text"] = self._decoder.text([each["word"] for each in words])
-        if not self._config.get("max_alternatives"):
-            return result
-        confidence = fmean([each["conf"] for each in words] or [1])
-        return {"alternatives": [{"confidence": confidence, **result}]}
+        ended, self._ended = self._ended or [(0.0, [])], []
+        results: dict[str, Reply] = {}
+        for score, words in ended:
+            text = self._decoder.text([each["word"] for each in words])
+            timed = {"result": words} if words and self._config.get("words", True) else {}
+            if not _nbest(self._config):
+                return timed | {"text": text}
+            sureness = fmean([each["conf"] for each in ended[0][1]] or [1])
+            confidence = sureness * math.exp(score - ended[0][0])
+            results.setdefault(text, {"confidence": confidence, **timed, "text": text})
+        return {"alternatives": list(results.values())}
 
-    def _shown(self, word: str) -> str:
-        return word if self._listed is None or word.lower() in self._listed else UNKNOWN
+    def _shown(self, word: Word) -> Reply:
+        start, end = (round(self._offset + each, 3) for each in (word.start, word.end))
+        return {"conf": word.confidence, "start": start, "end": end, "word": word.word}
+
+
+def _nbest(config: dict[str, Any]) -> int | None:
+    count = config.get("max_alternatives") or 0
+    require(isinstance(count, int | float) and count >= 0, "max_alternatives", "0 or more")
+    return int(min(count, _MOST_ALTERNATIVES)) or None
 
 
 def _rate(given: Any) -> int:

@@ -18,10 +18,10 @@ import numpy as np
 
 from ctcasr.audio import Waveform
 from ctcasr.audio.io.reading import LiveAudio
+from ctcasr.decoding.grammar.automaton import UNKNOWN
 from ctcasr.errors import InputError, require
 from ctcasr.recognizer import Recognizer
 from ctcasr.serving.pcm import INTEGERS, PcmFormat, PcmReader
-from ctcasr.serving.phrase_list import UNKNOWN
 from ctcasr.serving.service import Service
 
 _MOST_BYTES = 1 << 20  # in each of an event's three parts

@@ -5,6 +5,10 @@ from dataclasses import asdict
 import pytest
 from commands import TINY, ctcasr, run_config
 
+from ctcasr.cli.arguments import Arguments
+from ctcasr.cli.command import settings_of
+from ctcasr.cli.corpus_settings import CorpusSettings
+
 
 def settings(**overrides):
     return run_config({key.replace("__", "."): x for key, x in overrides.items()}).settings
@@ -137,3 +141,15 @@ def test_python_m_in_a_folder_with_an_awkward_name(small_manifest, tmp_path):
     assert "Epoch 2/2" in finished.stderr
     assert "\x1b" not in finished.stderr
     assert (out / "model" / "model.json").exists()
+
+
+def test_a_long_list_is_read_as_a_short_one_is():
+    items = ["o'brien", "a b:5", '"x, y"', "é#=", "back\\slash"]
+    for count in (1, 300):
+        arguments = Arguments.parse([f"decoder.hotwords=[{','.join(items * count)}]", "device=cpu"])
+        settings = settings_of(CorpusSettings, arguments)
+        assert settings.decoder.hotwords == [each.strip('"') for each in items] * count
+        assert settings.device == "cpu"
+    assert (
+        settings_of(CorpusSettings, Arguments.parse(["model=" + "'\\" * 900])).model == "'\\" * 900
+    )

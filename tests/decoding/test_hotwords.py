@@ -110,3 +110,9 @@ def test_a_loan_takes_no_room_in_a_full_beam(letters, english, with_lm):
     for rest, text in (("at", "cat"), ("arol", "karol")):
         log_probs = spoken(letters, [{"c": 0, "k": 2}, *rest], margin=60)
         assert decoder.decode(log_probs)[0].text == text
+
+
+def test_a_phrase_of_thousands_of_words_is_matched_where_it_overlaps_itself(letters):
+    decoder = BeamDecoder(letters, blank=-1, beam_size=4, hotwords={" ".join("ab" * 1500): 7})
+    [best] = decoder.decode(spoken(letters, " ".join("ab" * 1502)))
+    assert best.score - best.acoustic_score == pytest.approx(3 * 7)

@@ -70,6 +70,9 @@ def test_it_runs_with_its_language_model_and_without_torch(demo_run, demo_corpus
     finished = subprocess.run([*command, f"model={out}"], capture_output=True, text=True)
     assert finished.stdout == f"{utterance.text}\n", finished.stderr
     assert "Using the tuned decoder" in finished.stderr
+    grammar = f"decoder.grammar=[stop,{utterance.text.upper()}]"
+    finished = subprocess.run([*command, f"model={out}", grammar], capture_output=True, text=True)
+    assert finished.stdout == f"{utterance.text.upper()}\n", finished.stderr
     refused = subprocess.run([*command, f"model={demo_run}"], capture_output=True, text=True)
     assert "pip install torch" in refused.stderr
 

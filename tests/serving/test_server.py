@@ -220,7 +220,12 @@ def test_config_and_reset(server, dictation, pcm):
     either = " ".join(texts(converse(server, pcm, phrase_list=[word, "[unk]"])))
     assert {*either.split()} == {word, "[unk]"}
     [reply, _] = converse(server, pcm, len(pcm), words=0, max_alternatives=3)
-    assert reply["alternatives"][0].keys() == {"confidence", "text"}
+    best, *others = reply["alternatives"]
+    assert best.keys() == {"confidence", "text"}
+    assert len({each["text"] for each in (best, *others)}) == 3
+    assert best["confidence"] > others[0]["confidence"] > others[1]["confidence"]
+    skipping = texts(converse(server, pcm, phrase_list=[f"ሰላም {word}"]))
+    assert {*" ".join(skipping).split()} == {word}
 
     first = pcm[: 2 * round(16000 * dictation[2][0][1])]
     with sockets.connect(server.ws) as connection:
@@ -321,6 +326,7 @@ def test_a_wav_header_gives_the_rate_and_format_of_what_follows(server, recogniz
         ('{"config": {"sample_rate": 1}}', 1007, "1000"),
         ('{"config": {"model": "runs/other"}}', 1007, "only one"),
         ('{"config": {"phrase_list": [1]}}', 1007, "strings"),
+        ('{"config": {"max_alternatives": "all"}}', 1007, "0 or more"),
         ('{"config": {"phrase_list": ["ሰላም"]}}', 1007, "cannot spell 'ሰላም'"),
         (wav(np.zeros(999), 8000, subtype="IMA_ADPCM"), 1007, "Send 16-bit PCM"),
         (b"RIFF\0\0\0\0WAVEdata\0\0\0\0", 1007, "WAV header"),

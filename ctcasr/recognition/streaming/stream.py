@@ -11,11 +11,11 @@ from ctcasr.audio.io.reading import LiveAudio
 from ctcasr.audio.vad import is_stationary
 from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
+from ctcasr.recognition.alternatives import NBest, checked_nbest
 from ctcasr.recognition.decoders import Decoder
 from ctcasr.recognition.inference import Segment, hop_of, segment_of, word_break
 from ctcasr.recognition.streaming.buffers import ChunkBuffer, UtteranceBuffer
 from ctcasr.recognition.streaming.endpoints import Endpointing
-from ctcasr.recognition.timing import timed_words, within
 from ctcasr.recognition.transcript import Transcript
 
 _LEAD_IN = 2.0  # seconds of blanks that are kept, as the next utterance may have begun in them
@@ -28,8 +28,14 @@ class Stream:
     _searched: int  # the frames that the partial text is of
 
     def __init__(
-        self, model: AcousticModel, decoder: Decoder, rate: int, endpointing: Endpointing
+        self,
+        model: AcousticModel,
+        decoder: Decoder,
+        rate: int,
+        endpointing: Endpointing,
+        nbest: int | None = None,
     ) -> None:
+        self._nbest = checked_nbest(nbest)
         self._model, self._decoder, self._endpointing = model, decoder, endpointing
         self._input = LiveAudio(rate, model.sample_rate)
         if chunked := model.chunked:
@@ -105,16 +111,15 @@ class Stream:
 
     def _close(self, frames: int) -> list[Transcript]:
         """Make so many frames an utterance, if they have any words."""
-        model, buffer, words = self._model, self._buffer, []
+        model, buffer = self._model, self._buffer
+        best = NBest(model, self._decoder, self._nbest)
         samples = buffer.first * hop_of(model) + min(frames * hop_of(model), len(buffer.audio))
         if frames and len(buffer.audio) and not self._is_noise():
-            segment = self._segment().until(buffer.first + frames)
-            [labelling] = self._decoder.decode([segment.search_input()])
-            words = timed_words(model, segment, labelling, self._decoder)
+            best.add(self._segment().until(buffer.first + frames))
         buffer.drop(frames)
         self._forget_partial()
-        text, seconds = self._decoder.text([x.word for x in words]), samples / model.sample_rate
-        return [Transcript(text, within(words, seconds), seconds)] if words else []
+        utterance = best.transcript(samples / model.sample_rate)
+        return [utterance] if utterance.words else []
 
     def _is_noise(self) -> bool:
         """However short it is, as a held vowel would have the pause that ended it."""

@@ -45,7 +45,8 @@ def _text(recording: Transcribed) -> str:
 
 def _json(recording: Transcribed) -> str:
     rows = [{"path": recording.path, **asdict(each)} for each in recording.channels]
-    for row in rows:  # What only some words have is left out of the others.
+    # What only some words have is left out of the others.
+    for row in [*rows, *(each for whole in rows for each in whole["alternatives"])]:
         row["words"] = [{k: v for k, v in x.items() if v or k in _ALWAYS} for x in row["words"]]
     return _json_lines(rows)
 
