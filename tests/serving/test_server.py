@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import re
+import select
 import socket
 import time
 import urllib.request
@@ -419,12 +420,12 @@ def test_past_a_limit_one_client_is_refused_and_the_others_go_on(serving, record
         soundfile.write(long := io.BytesIO(), np.zeros(8000 * 70), 8000, format="FLAC")
         assert refusal(server, long.getvalue())[0] == 413
         wait_until(server, uploads=0)
-        with upload(server, {"Content-Length": "990000"}) as filling:
-            filling.send(FILE_PART + bytes(900_000))
-            wait_until(server, uploads=1)
-            while (status := refusal(server, bytes(200_000))[0]) == 400:
-                pass  # until the server has read the first
-            assert status == 429
+        size = {"Content-Length": "990000"}
+        with upload(server, size) as one, upload(server, size) as two:
+            for each in (one, two):  # which are too large only together
+                each.send(FILE_PART + bytes(600_000))
+            [answered, *_], _, _ = select.select([one.sock, two.sock], [], [], 30)
+            assert (one if answered is one.sock else two).getresponse().status == 429
         wait_until(server, uploads=0)
         assert transcribe(server, recording).text
         first.send(bytes(100))

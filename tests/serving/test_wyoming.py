@@ -47,6 +47,10 @@ def texts(server, *requests):
     return [Transcript.from_event(each).text for each in replies(server, *requests)]
 
 
+def connected(server):
+    return socket.create_connection(("127.0.0.1", int(server.wyoming.rpartition(":")[2])))
+
+
 def integers(samples):
     return (samples.clip(-1, 1) * 32767).astype("<i2")
 
@@ -83,8 +87,7 @@ def test_each_command_gets_one_transcript_whatever_its_pauses(server, recognizer
     ids=range(7),
 )
 def test_a_bad_event_gets_its_cause_and_ends_the_connection(server, sent, cause):
-    address = "127.0.0.1", int(server.wyoming.rpartition(":")[2])
-    with socket.create_connection(address) as connection, connection.makefile("rb") as stream:
+    with connected(server) as connection, connection.makefile("rb") as stream:
         connection.sendall(sent)
         assert cause in Error.from_event(read_event(stream)).text
         assert stream.read() == b""
@@ -95,19 +98,24 @@ def test_audio_that_never_stops_is_refused(server):
     assert "more than 300 s" in Error.from_event(reply).text
 
 
-def test_sigterm_lets_a_command_finish_and_a_key_gives_a_warning(serving, recognizer, dictation):
-    samples = integers(dictation[0][: round(16000 * dictation[2][0][1])])
-    *most, last, stop = spoken(samples)
+def test_a_grammar_gives_its_command_or_no_text_even_after_sigterm(serving, dictation, tmp_path):
+    samples, (command, *_), spans = dictation
+    first, other = (integers(samples[round(16000 * a) : round(16000 * b)]) for a, b in spans[:2])
+    noise = integers(np.random.default_rng(0).normal(0, 0.1, 16000))
+    (grammar := tmp_path / "commands.txt").write_text(f"{command.title()}\nturn the light on\n")
+    *most, last, stop = spoken(first)
 
-    def events():
+    def ending():
         server.terminate()
         assert idle.recv(1) == b""
         yield from (last, stop)
 
-    with serving("wyoming_port=0", key="a key") as server:
-        idle = socket.create_connection(("127.0.0.1", int(server.wyoming.rpartition(":")[2])))
-        with idle:
-            _, reply = replies(server, [*most, Ping().event()], events())
-        assert Transcript.from_event(reply).text == recognizer.transcribe(samples, 16000).text
+    with serving("wyoming_port=0", f"decoder.grammar={grammar}", key="a key") as server:
+        after_talk = np.concatenate([other, np.zeros(24000, "<i2"), first])
+        found = texts(server, *map(spoken, (first, other, noise, after_talk)))
+        assert found == [command.title(), "", "", command.title()]
+        with connected(server) as idle:
+            _, reply = replies(server, [*most, Ping().event()], ending())
+        assert Transcript.from_event(reply).text == command.title()
         assert server.wait() == 0
     assert "Wyoming has no keys" in server.log
