@@ -17,6 +17,7 @@ from ctcasr.recognition.alignment.script import Token
 
 _AROUND = 2  # words on each side, as the first alignment may have given them the wrong frames
 _LONGEST = 30_000  # frames
+_ALLOWANCE = 1.5  # nats a unit, as a weak model hears even spoken words badly
 _LEAST_HEARD = 3  # units, where words that the model cannot spell are to count as spoken
 
 
@@ -83,12 +84,14 @@ class _Context:
         """Whether the words were said. What is plainly an aside must be heard clearly."""
         units = [each.units for each in run]
         without, included = self._costs([[], units])
+        count = sum(len(each or ()) for each in units)
+        if not aside.is_plain:
+            return included - _ALLOWANCE * count < without < np.inf
         worth = UNEXPLAINED * self._evidence.frames_a_unit  # of a unit that is heard for certain
-        margin = worth * (sum(len(each or ()) for each in units) / 2 + 1) if aside.is_plain else 0
-        return included + margin < without
+        return included + worth * (count / 2 + 1) < without
 
     def _costs(self, texts: Sequence[Sequence[Units]]) -> list[float]:
         if not 0 < len(range(self._evidence.frames)[self._frames]) <= _LONGEST:
-            return [0.0] * len(texts)
+            return [np.inf] * len(texts)
         whole = [[*self._before, *each, *self._after] for each in texts]
         return self._evidence.costs(self._frames, whole)
