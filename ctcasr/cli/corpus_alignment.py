@@ -60,7 +60,7 @@ def align_corpus(
     aligner = TextAligner(model, lexicon)
 
     audios = (own[0].audio for own in recordings.values())
-    inputs = [*audios, *(str(each.root) for each in sources), lexicon and str(lexicon)]
+    inputs = [*audios, *(str(each.root) for each in sources), str(lexicon or "")]
     outputs, journal = Outputs(inputs, overwrite=settings.overwrite), table.Journal(out)
     summary = outputs.plan(out / table.TABLE, "report")
     shared = _shared_source(settings, model, lexicon)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_BRACKETS = ["()", "（）", "[]", "［］", "【】", "〔〕", "<>", "{}"]
+_BRACKETS = zip("(（[［【〔<{", ")）]］】〕>}", strict=True)
 _INSIDE = r"(?:(?!\n\s*\n)[^{}]){{1,400}}"
 _ENCLOSED = "|".join(
     f"{re.escape(a)}{{1,2}}{_INSIDE.format(re.escape(a + b))}{re.escape(b)}{{1,2}}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ctcasr.corpora.read.annotations.document import WORD_TIMES
+from ctcasr.corpora.read.annotations.document import WORD_TIMES, Annotation
 from ctcasr.recognition.writers.tiers import Voice
 
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -64,7 +64,7 @@ def eaf(
         tier = SubElement(document, "TIER", who, LINGUISTIC_TYPE_REF=_UTTERANCES, TIER_ID=name)
         for passage in voice.passages:
             annotate(tier, passage.start, passage.end, passage.text)
-        words, phones = [(x.start, x.end, x.word) for x in voice.words], voice.phones
+        words, phones = [Annotation(x.start, x.end, x.word) for x in voice.words], voice.phones
         layers = [words, phones][: with_words * (1 + bool(phones))]
         for own, parent, layer in zip(below, [name, *below], layers, strict=False):
             kind = {"LINGUISTIC_TYPE_REF": WORD_TIMES, "PARENT_REF": parent, "TIER_ID": own}
