@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from ctcasr.audio import Recording, Waveform, prepare_waveform
@@ -32,6 +32,10 @@ from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.alternatives import NBest
 from ctcasr.recognition.decoders import Decoder, load_decoder
 from ctcasr.recognition.inference import SECONDS_AT_ONCE, Segment, chunks_of, infer, joined
+from ctcasr.recognition.search.keywords import Alphabet, checked_keywords, own_lexicon
+from ctcasr.recognition.search.posteriorgram import Posteriorgram
+from ctcasr.recognition.search.searcher import THRESHOLD, Hit, Searcher, check_threshold
+from ctcasr.recognition.search.store import Cache, Store, model_key
 from ctcasr.recognition.streaming.endpoints import MAX_SECONDS, PAUSE, Endpointing
 from ctcasr.recognition.streaming.stream import Stream
 from ctcasr.recognition.timing import within
@@ -63,6 +67,8 @@ class Recognizer:
         self._decoder = decoder
         self._progress = progress
         self._on_segment = on_segment
+        self._key: str | None = None  # of the weights, under which a search stores their outputs
+        self._searcher: tuple[list[str], Searcher] | None = None  # the last, and its keywords
 
     @classmethod
     def load(
@@ -81,10 +87,13 @@ class Recognizer:
         ``language`` is a BCP 47 code for ``align`` and ``evaluate``, if the model has none.
         It also chooses the adapter of a model such as MMS.
         """
+        key = model_key(model)
         loaded = load_model(model, device, language)
         warn_if_synthetic(loaded)
         loaded.normalizer = loaded.normalizer.in_language(language)
-        return cls(loaded, load_decoder(loaded, decoder, options))
+        recognizer = cls(loaded, load_decoder(loaded, decoder, options))
+        recognizer._key = key
+        return recognizer
 
     @property
     def tokens(self) -> list[str]:
@@ -103,6 +112,7 @@ class Recognizer:
         ``module(waveforms, lengths)`` takes ``(N, samples)`` at ``sample_rate`` and ``(N,)``.
         It gives log-probs ``(frames, N, units)`` and their lengths, as ``ctc_loss`` takes them.
         """
+        self._key = None  # Its user may change the weights.
         return self._model.module()
 
     @property
@@ -175,6 +185,34 @@ class Recognizer:
         warn_of(mismatches, words)
         return replace(source.transcript(" ".join(text.split()), words), mismatches=mismatches)
 
+    def search(
+        self,
+        audio: Any,
+        keywords: str | Iterable[str],
+        sample_rate: int | None = None,
+        *,
+        threshold: float = THRESHOLD,
+        channel: int | None = None,
+        cache: Cache = True,
+    ) -> list[Hit]:
+        """Where each word, phrase or stem (``harvest*``) is said, in order of time.
+
+        A hit's ``score`` is the chance that it is right, and is at least ``threshold``. A file's
+        outputs are stored for later searches: in the folder ``cache``, or in the user's own.
+        """
+        check_threshold(threshold)
+        texts, model, last = checked_keywords(keywords), self._model, self._searcher
+        if last is None or last[0] != texts:
+            lexicon = self._decoder.lexicon or own_lexicon(model.folder)
+            self._searcher = last = texts, Searcher(texts, Alphabet.of(model), lexicon)
+        compute = partial(self._posteriorgram, audio, sample_rate, channel)
+        if isinstance(audio, str | os.PathLike):
+            store = Store(self._key, cache)
+            outputs = store.fetch(os.fspath(audio), channel, model.vocabulary, compute)
+        else:
+            outputs = compute()
+        return last[1].hits([last[1].spot(outputs)], threshold)[0]
+
     def evaluate(self, utterances: Iterable[Utterance], **scoring: Any) -> Evaluation:
         """The ``evaluate`` command's JSON as attributes, such as ``wer``, and ``hypotheses``.
 
@@ -193,6 +231,11 @@ class Recognizer:
         if learnt := figures.setdefault("learnt_from", count_learnt(model.folder, listed)):
             _log.warning("The model was trained on %d of these utterances.", learnt)
         return Evaluation(**figures, hypotheses=[text or "" for text in texts])
+
+    def _posteriorgram(self, audio: Any, rate: int | None, channel: int | None) -> Posteriorgram:
+        with self._opened(audio, rate, channel) as source:
+            outputs = Posteriorgram.of(self._model, self._infer(source))
+        return outputs.lasting(source.samples / source.sample_rate)
 
     def _infer(self, source: _Source) -> Iterator[Segment]:
         seconds = _FOLLOWED_SECONDS if self._on_segment else SECONDS_AT_ONCE

@@ -21,6 +21,7 @@ Every setting, as `ctcasr COMMAND --help` also shows them. [Commands](commands.m
 how to give them, and [Training](training.md#methods) explains the methods. Any limits follow in
 brackets, and "null: ..." says what happens when a setting is not given.
 """
+COMMANDS = "evaluate", "transcribe", "align", "search", "check", "lm", "tune", "export", "serve"
 SHARED = {"data": DataSettings, "decoder": DecoderSettings, "scoring": ScoringSettings}
 
 
@@ -42,7 +43,7 @@ def page() -> str:
     tables = [table("train", RunSettings)]
     tables += [table(f"encoder={name}", x, "encoder.") for name, x in ENCODER_SETTINGS.items()]
     tables.append(table("encoder, with init", TransferSettings, "encoder."))
-    for name in ("evaluate", "transcribe", "align", "check", "lm", "tune", "export", "serve"):
+    for name in COMMANDS:
         schema = getattr(import_module(f"ctcasr.{name}"), f"{name.capitalize()}Settings")
         tables.append(table(name, schema))
     tables += [table(name, schema, f"{name}.") for name, schema in SHARED.items()]

@@ -21,7 +21,7 @@ IMPORT = re.compile(
     r"^ *(?:from ctcasr\.(\w+)|from ctcasr c?import (.+)|c?import ctcasr\.(\w+))", re.M
 )
 COMMANDS = {"__init__", "__main__", "train", "evaluate", "transcribe", "check", "lm", "tune"}
-COMMANDS |= {"align", "export", "serve"}
+COMMANDS |= {"align", "export", "search", "serve"}
 
 
 def loaded_by(code):

@@ -11,6 +11,7 @@ _COMMANDS = {
     "evaluate": "measure a model's error rates on a corpus",
     "transcribe": "turn recordings into text, timed words or subtitles",
     "align": "time the words of a known transcript",
+    "search": "find words and phrases in recordings",
     "check": "report a corpus's statistics and faults",
     "lm": "make an n-gram language model from text",
     "tune": "find the best decoder weights, and save them with the model",

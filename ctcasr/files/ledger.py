@@ -21,7 +21,9 @@ from typing import IO, Literal, NamedTuple
 
 from ctcasr.files import storage
 
-Kind = Literal["draft", "model card", "report", "list of hypotheses", "language model"]
+Kind = Literal[
+    "draft", "model card", "report", "list of hypotheses", "list of hits", "language model"
+]
 
 NAME = ".ctcasr-written"
 _KINDS_OF_BARE_DIGESTS = "draft", "model card"

@@ -1,0 +1,1 @@
+"""Keyword search in a model's outputs."""
