@@ -1,8 +1,8 @@
 """Measure what keyword search finds and how true its scores are, beside searching the transcript.
 
-    python scripts/benchmarks/measure_search.py MODEL,CORPUS,SPLIT[,EVERY]... [--saved DIR] [--fit]
+    python scripts/benchmarks/measure_search.py MODEL,CORPUS,SPLIT[,EVERY]... [OPTIONS]
 
-EVERY takes only every so many utterances. With --saved, a model's outputs are kept for next time.
+EVERY takes only every so many utterances. With --saved DIR, a model's outputs are kept for reuse.
 --fit prints the weights of ``search/scores.py``, fitted to all the sets: give dev splits.
 
 The keywords are all the words of the references, and samples of their phrases and stems, and of
@@ -160,11 +160,11 @@ class Speech:
         """Each keyword counts alike, or "the" would decide."""
         return 1 / self.counts[trials.keywords].clip(min=1)
 
-    def figures(self, trials: Trials, group: str) -> dict[str, float]:
+    def figures(self, trials: Trials, group: str, threshold: float) -> dict[str, float]:
         chosen = [self.number[each] for each in self.groups[group]]
         mine = np.isin(trials.keywords, chosen)
         right, sureness = trials.right[mine], trials.scores[mine]
-        counts, hits = self.counts[trials.keywords[mine]], sureness >= THRESHOLD
+        counts, hits = self.counts[trials.keywords[mine]], sureness >= threshold
         values = np.where(right, 1 / counts.clip(min=1), -BETA / (self.seconds - counts))
         values /= max(len(chosen), 1)
         return {
@@ -192,7 +192,7 @@ def load(name: str, saved: Path | None) -> Speech:
     return Speech(model, utterances, segments, [each.text for each in corpus.train])
 
 
-def report(speech: Speech) -> None:
+def report(speech: Speech, threshold: float) -> None:
     decoder = load_decoder(speech.model, "auto", {})
     baselines = {"greedy transcript": speech.transcribed(Decoder(speech.model.vocabulary))}
     if decoder.beam:
@@ -200,7 +200,9 @@ def report(speech: Speech) -> None:
     searches = {"search": len(speech.outputs), "each utterance alone": 1}
     trials = {name: speech.searched(together)[0] for name, together in searches.items()}
     for group, keywords in speech.groups.items():
-        figures = {name: speech.figures(x, group) for name, x in (trials | baselines).items()}
+        figures = {
+            name: speech.figures(x, group, threshold) for name, x in (trials | baselines).items()
+        }
         print(f"{group}: {len(keywords)} keywords")
         for name, own in figures.items() if keywords else ():
             if group == "words not said":
@@ -252,6 +254,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+")
     parser.add_argument("--saved", type=Path)
+    parser.add_argument("--threshold", type=float, default=THRESHOLD)
     parser.add_argument("--fit", action="store_true")
     arguments = parser.parse_args()
     sets = {name: load(name, arguments.saved) for name in arguments.sets}
@@ -260,7 +263,7 @@ def main() -> None:
         print(scores.CALIBRATION)
     for name, speech in sets.items():
         print(f"\n{name}: {speech.seconds / 60:.1f} minutes")
-        report(speech)
+        report(speech, arguments.threshold)
 
 
 if __name__ == "__main__":

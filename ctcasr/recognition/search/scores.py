@@ -18,34 +18,34 @@ from ctcasr.recognition.search.posteriorgram import RANGE, STEP, Posteriorgram
 
 WEIGHTS = np.exp(-STEP * np.arange(256))  # of each deficit
 FLOOR = float(np.exp(-RANGE))  # the probability of a unit that a frame does not list
-_BEAM, _BEAM_PER_SYMBOL = 5.0, 2.0  # nats
+_BEAM, _BEAM_PER_SYMBOL = 4.0, 2.0  # nats
 _AROUND = 5.0  # seconds on each side, over which the model's doubt and the pace are judged
 _LONGEST = 24  # letters; more earn nothing
 _HALF_KNOWN = 240.0  # seconds of speech, from which the keyword's look-alikes count half
 
 # From `measure_search.py --fit`, on the dev splits that docs/figures.md names.
 CALIBRATION = {
-    "bias": -2.442,
-    "surprise": -2.105,
-    "surprise, doubt": -0.702,
-    "cost": -0.203,
-    "cost per letter": -1.066,
-    "length": 1.566,
-    "length, doubt": 1.239,
-    "doubt": -1.961,
-    "unsure, length": 1.59,
-    "entropy": 2.688,
-    "fast": 0.426,
-    "slow": -0.149,
-    "phrase": 0.612,
-    "stem": -0.29,
-    "known": 10.698,
-    "known, doubt": 0.57,
-    "known, length": -5.735,
-    "known, cost": 0.273,
-    "alike": -1.025,
-    "rivals": -1.027,
-    "rivals, doubt": 0.115,
+    "bias": -2.552,
+    "surprise": -2.02,
+    "surprise, doubt": -1.039,
+    "cost": -0.086,
+    "cost per letter": -1.016,
+    "length": 1.216,
+    "length, doubt": 1.573,
+    "doubt": -1.747,
+    "unsure, length": 1.626,
+    "entropy": 2.683,
+    "fast": 0.89,
+    "slow": -0.545,
+    "phrase": 0.6,
+    "stem": -0.227,
+    "known": 10.031,
+    "known, doubt": -0.061,
+    "known, length": -4.831,
+    "known, cost": 0.505,
+    "alike": -0.46,
+    "rivals": -1.479,
+    "rivals, doubt": 0.273,
 }
 
 
