@@ -34,6 +34,8 @@ def _tune(arguments: Arguments, console: Console) -> int:
     settings = settings_of(TuneSettings, arguments)
     require(bool(settings.decoder.lm), "decoder.lm", "given: a file such as `ctcasr lm` writes")
     require(settings.decoder.name != "greedy", "decoder", "beam, as greedy decoding has no weights")
+    for key in ("grammar", "grammar_threshold"):
+        require(getattr(settings.decoder, key) is None, f"decoder.{key}", "left out of tune")
     model = settings.load_model()
     destination = Destination(model, settings.out)
     corpus, split = settings.open_split("dev", [model], console)

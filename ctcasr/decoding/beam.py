@@ -87,7 +87,7 @@ class BeamDecoder:
         grammar: the only sentences allowed: the path of a JSGF file or of one with a phrase on each
             line, JSGF's text, or a list of phrases. Other speech comes out as ``[unk]``. The search
             is then Viterbi's, and exact, and of the settings above it uses only ``lexicon``.
-        grammar_threshold: the share of the speech that a sentence must explain, from 0 to 1.
+        grammar_threshold: how well a sentence must fit, from 0 to 1. At 0 nothing is rejected.
     """
 
     def __init__(

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from ctcasr.decoding import BeamDecoder, Hypothesis, greedy_decode
 from ctcasr.decoding.grammar.automaton import Grammar
 from ctcasr.decoding.grammar.reading import GrammarSource, load_grammar
+from ctcasr.decoding.grammar.search import DEFAULT_THRESHOLD
 from ctcasr.decoding.hotwords import DEFAULT_WEIGHT
 from ctcasr.decoding.vocabulary import Vocabulary, is_unspaced
 from ctcasr.errors import InputError, require
@@ -54,7 +55,7 @@ class DecoderSettings(Settings):
     )
     grammar_threshold: float | None = setting(
         None,
-        "the share of the speech that a sentence must explain, or else it is [unk]",
+        "how well speech must fit the grammar, or Vosk's phrase_list, not to be [unk]; null: 0.7",
         at_least=0,
         at_most=1,
     )
@@ -123,6 +124,7 @@ class Decoder:
         self.lm: NgramModel | None = given.get("lm")
         self.lexicon: Any = given.get("lexicon")
         self.has_lexicon = self.lexicon is not None
+        self.grammar_threshold: float = given.get("grammar_threshold", DEFAULT_THRESHOLD)
         self.has_grammar = given.get("grammar") is not None
         are_named = self.has_lexicon or self.has_grammar
         self.finds_words = vocabulary.word_boundary is not None or are_named
@@ -180,6 +182,11 @@ def _distinct(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
 def load_decoder(model: AcousticModel, name: str, options: Mapping[str, Any]) -> Decoder:
     """Under the name "auto", a beam search if any option is given or was tuned."""
     require(name in DECODERS, "decoder", "auto, greedy or beam")
+    if "grammar_threshold" in options and options.get("grammar") is None:
+        others = dict(options)  # The threshold waits for a client's phrase_list.
+        threshold = others.pop("grammar_threshold")
+        (decoder := load_decoder(model, name, others)).grammar_threshold = threshold
+        return decoder
     if name == "greedy":
         if options:
             raise InputError(
@@ -189,7 +196,6 @@ def load_decoder(model: AcousticModel, name: str, options: Mapping[str, Any]) ->
         return Decoder(model.vocabulary)
     if options.get("grammar") is not None:
         return _grammar_decoder(model, options)
-    require("grammar_threshold" not in options, "decoder.grammar", "given with its threshold")
     if tuned := load_tuned(model.folder):
         _log.info("Using the tuned decoder of %s. For none, choose decoder=greedy.", model.folder)
         assert model.folder is not None

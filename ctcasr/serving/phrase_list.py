@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ctcasr.decoding.grammar.automaton import FINAL, START, UNKNOWN, Grammar
 from ctcasr.errors import InputError
@@ -13,7 +13,7 @@ from ctcasr.recognition.alignment.writing import WordTokenizer
 
 _MOST_CHARACTERS = 100_000
 _PLACE = "phrase_list"
-_COST = 2.0  # nats for each phrase, lone word or [unk], so that whole phrases are preferred
+_LONGEST_PHRASE = 30  # words. More than that is only a list of them
 _log = logging.getLogger(__name__)
 
 
@@ -35,20 +35,31 @@ def decoder_for(phrases: Sequence[str], model: AcousticModel, usual: Decoder) ->
             raise InputError(fault)
         _log.warning("%s Words left out: %d.", fault, len(skipped))
     if rejects:
-        grammar = _in_any_order([[word for word in words if word in lexicon] for words in said])
-        return Decoder(model.vocabulary, {"grammar": grammar, "lexicon": lexicon or None})
+        # So that whole phrases are preferred, by less than a certain unit earns against [unk].
+        threshold = usual.grammar_threshold
+        costs = {word: (1 - threshold) * len(ways[0]) for word, ways in lexicon.items()}
+        grammar = _in_any_order(([x for x in words if x in lexicon] for words in said), costs)
+        options = {"grammar": grammar, "grammar_threshold": threshold, "lexicon": lexicon or None}
+        return Decoder(model.vocabulary, options)
     if not lexicon:
         raise InputError("phrase_list has no words.")
     return Decoder(model.vocabulary, {"lexicon": lexicon})
 
 
-def _in_any_order(phrases: Sequence[Sequence[str]]) -> Grammar:
+def _in_any_order(phrases: Iterable[Sequence[str]], costs: Mapping[str, float]) -> Grammar:
+    """Any series of whole phrases, ``[unk]``, and words outside their phrases at these costs."""
     grammar = Grammar(_PLACE)
     before, after = grammar.add_state(), grammar.add_state()
     grammar.add_epsilon(START, before, _PLACE)
-    grammar.add_epsilon(after, before, _PLACE, -_COST)
+    grammar.add_epsilon(after, before, _PLACE)
     grammar.add_epsilon(after, FINAL, _PLACE)
-    lone = ((word,) for words in phrases for word in words)
-    for words in dict.fromkeys([(UNKNOWN,), *lone, *map(tuple, filter(None, phrases))]):
+    whole = dict.fromkeys(tuple(words) for words in phrases if 0 < len(words) <= _LONGEST_PHRASE)
+    for words in [(UNKNOWN,), *whole]:
         grammar.add_phrase(before, after, words, _PLACE)
+    entries = {cost: grammar.add_state() for cost in dict.fromkeys(costs.values())}
+    for cost, entry in entries.items():
+        grammar.add_epsilon(before, entry, _PLACE, -cost)
+    for word, cost in costs.items():
+        if (word,) not in whole:
+            grammar.add_word(entries[cost], after, word, _PLACE)
     return grammar

@@ -1,6 +1,6 @@
 """How many commands a grammar gets right, and how much other speech and noise it accepts.
 
-    python scripts/benchmarks/measure_grammar.py MODEL CORPUS NOISE [--an4] [--pocketsphinx]
+    python scripts/benchmarks/measure_grammar.py MODEL CORPUS NOISE [--an4 [--pocketsphinx NAME...]]
 
 With --an4 the grammars have some of AN4's kinds of sentence. For any other corpus, every second
 sentence of up to six words is a phrase of a list, which is also tried as Vosk's ``phrase_list``.
@@ -33,14 +33,15 @@ NUMBER = (
     f"{DIGIT}|ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen|"
     "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety|hundred|thousand|and"
 )
-COMMANDS = f"yes|no|go|stop|start|repeat|help|enter ({NUMBER})+"
+WORDS, ENTRIES = "yes|no|go|stop|start|repeat|help", f"enter ({NUMBER})+"
 CODES = "|".join(f"({DIGIT}) " * length for length in (5, 7, 10))  # postal and telephone
 EDITS = f"(erase|rubout) ({'|'.join('abcdefghijklmnopqrstuvwxyz')})+ ({NUMBER})+"
 AN4 = {
-    "commands and codes": f"{COMMANDS}|{CODES}",
-    "and spelt edits": f"{COMMANDS}|{CODES}|{EDITS}",
+    "words and codes": f"{WORDS}|{CODES}",
+    "and entries": f"{WORDS}|{CODES}|{ENTRIES}",
+    "and spelt edits": f"{WORDS}|{CODES}|{ENTRIES}|{EDITS}",
 }
-THRESHOLDS = [each / 20 for each in range(21)]
+THRESHOLDS = [each / 20 for each in range(6, 20)]
 NOISE_CLIPS = 80
 
 
@@ -102,7 +103,7 @@ def ours(model: Any, trial: Trial, grammar: Any, is_command: Any) -> Callable[[f
 
 
 def report(on_dev: Callable[[float], Counts], on_test: Callable[[float], Counts]) -> None:
-    dev = {threshold: on_dev(threshold) for threshold in THRESHOLDS}
+    dev = {threshold: on_dev(threshold) for threshold in (0, *THRESHOLDS)}
     for name, value in ("chosen", chosen(dev)), ("default", DEFAULT_THRESHOLD), ("none", 0):
         print(f"  ctcasr, {name} {value}: {on_test(value)}; on dev {dev[value]}")
 
@@ -140,8 +141,17 @@ def phrase_lists(model: Any, trials: Sequence[Trial]) -> None:
     report(*(ours(model, t, x, x.__contains__) for t, x in zip(trials, lists, strict=True)))
     for name, trial, phrases in ("dev", trials[0], dev), ("test", trials[1], test):
         vosk = decoder_for([*phrases, "[unk]"], model, Decoder(model.vocabulary))
-        texts = [x if x in phrases else "" for x in decode_outputs(trial.outputs, vosk)]
-        print(f"  phrase_list, on {name}: {count(trial.texts, texts, phrases.__contains__)}")
+        heard = [f" {each} " for each in decode_outputs(trial.outputs, vosk)]
+        # A client acts if a phrase is anywhere in the text, unless it was indeed said there.
+        fired = [
+            max(
+                (x for x in phrases if f" {x} " in text and (x == said or x not in said)),
+                key=len,
+                default="",
+            )
+            for said, text in zip(trial.texts, heard, strict=True)
+        ]
+        print(f"  phrase_list, on {name}: {count(trial.texts, fired, phrases.__contains__)}")
 
 
 def trials_of(model: Any, corpus: str, noise: Path) -> list[Trial]:
@@ -161,7 +171,7 @@ def main() -> None:
     parser.add_argument("corpus")
     parser.add_argument("noise", type=Path)
     parser.add_argument("--an4", action="store_true")
-    parser.add_argument("--pocketsphinx", action="store_true", help="with --an4, as a peer")
+    parser.add_argument("--pocketsphinx", nargs="*", default=[], choices=AN4, metavar="NAME")
     parser.add_argument("--cache", type=Path, help="a file that keeps the model's outputs")
     options = parser.parse_args()
 
@@ -178,8 +188,9 @@ def main() -> None:
     for name, expansion in AN4.items():
         grammar, is_command = as_jsgf(expansion), as_pattern(expansion)
         print(name)
-        report(*(ours(model, trial, grammar, is_command) for trial in trials))
-        if options.pocketsphinx:
+        spellable = grammar.replace("|thirteen", "")  # AN4's training set, and its pieces, lack it
+        report(*(ours(model, trial, spellable, is_command) for trial in trials))
+        if name in options.pocketsphinx:
             start = time.process_time()
             pocketsphinx(trials, grammar, is_command)
             print(f"  PocketSphinx took {time.process_time() - start:.0f} s")

@@ -93,7 +93,7 @@ class Graph:
 class _Speller:
     def __init__(self, vocabulary: Vocabulary, lexicon: Lexicon | None) -> None:
         self._is_bounded = vocabulary.word_boundary is not None
-        self._has_lexicon = lexicon is not None
+        self._has_lexicon, self._has_pieces = lexicon is not None, vocabulary.has_pieces
         by_letters = self._is_bounded and (vocabulary.has_pieces or lexicon is None)
         self._symbols = SymbolTable(vocabulary, by_letters=by_letters, fold_case=True)
         self.breaks = [each and self._is_bounded for each in vocabulary.breaks]
@@ -141,6 +141,8 @@ class _Speller:
             remedy = "Write it out as it is said, in the model's letters"
             if not self._is_bounded:
                 remedy = "Give a lexicon that has it"
+            elif self._has_pieces and written.isalpha():
+                remedy = "Its word pieces lack it, so leave it out, or train with text.units=chars"
             raise InputError(f"{place}: the model cannot spell {written[:30]!r}. {remedy}.")
         return _Lattice(arcs, free - _INSIDE)
 

@@ -1,10 +1,16 @@
 """One utterance's search through a grammar, and the rejection of speech that is outside it.
 
 A grammar always has a best sentence, so it competes with a filler, ``[unk]``, which says whatever
-the model likes best. A frame's *evidence* of speech is how far its likeliest unit lies above the
-best of the blank and the pauses. The filler earns a share of that evidence, the threshold, and so
-a sentence wins only if it explains more than that share. No scaling of the logits changes this,
-so one threshold suits sure models and unsure ones.
+the model likes best and pays a charge for it. A sentence wins if it falls short of the likeliest
+path by less than the charges. Let a frame's likeliest unit have log-prob p, the best of the blank
+and the pauses have q, and the threshold be t. If p is above q, the charge is the lesser of:
+
+    p - (1 - t) q                   A sentence must explain the share t of the evidence of speech,
+                                    -q. This rejects noise, and what a weak model hears otherwise.
+    (1.5 - 6 p) (1 - t) / t         A sentence may overrule the model only as far as that is unsure.
+                                    This rejects a long sentence that differs in one word.
+
+The constants were chosen on dev data, with word pieces and letters, and strong and weak models.
 """
 
 from __future__ import annotations
@@ -24,7 +30,7 @@ from ctcasr.decoding.grammar.graph import Graph
 from ctcasr.decoding.hypothesis import Hypothesis
 
 DEFAULT_THRESHOLD = 0.7
-_SUREST = 50.0  # nats of evidence in a frame, whose blank may have no probability at all
+_LEEWAY, _LEEWAY_PER_NAT = 1.5, 6.0
 _MAX_TOKENS = 1_000_000  # arcs times alternatives
 _REACHES = 16, 32, 64, 128, math.inf  # nats below the best, where alternatives are sought in turn
 
@@ -65,9 +71,7 @@ class GrammarSearch:
     def _described(self, log_probs: NDArray[np.float64]) -> NDArray[Any]:
         graph, frames = self._graph, np.zeros(len(log_probs), FRAME)
         frames["likeliest"] = likeliest = log_probs.argmax(axis=1)
-        quiet = log_probs[:, [graph.vocabulary.blank, *np.flatnonzero(graph.is_pause)]].max(axis=1)
-        evidence = np.minimum(log_probs.max(axis=1) - quiet, _SUREST)
-        frames["charge"], frames["floor"] = (1 - self._threshold) * evidence, -np.inf
+        frames["charge"], frames["floor"] = self._charges(log_probs), -np.inf
         fillers = graph.fillers[likeliest]
         frames["filler"] = fillers if self._threshold else 0
         if graph.pause is not None:
@@ -77,10 +81,19 @@ class GrammarSearch:
             self._last_spoken = spoken[-1]
         return frames
 
+    def _charges(self, log_probs: NDArray[np.float64]) -> NDArray[np.float64]:
+        if not (threshold := self._threshold):
+            return np.zeros(len(log_probs))
+        quiet_units = [self._graph.vocabulary.blank, *np.flatnonzero(self._graph.is_pause)]
+        top, quiet = log_probs.max(axis=1), log_probs[:, quiet_units].max(axis=1).clip(min=-1e6)
+        by_evidence = top - (1 - threshold) * quiet
+        by_doubt = (_LEEWAY - _LEEWAY_PER_NAT * top) * (1 - threshold) / threshold
+        return np.where(top > quiet, np.minimum(by_evidence, by_doubt), 0)
+
     def _alternatives(self, count: int, best: float) -> list[_Path]:
         """A path is dropped only if the likeliest units could not bring it back within reach."""
         log_probs, frames = map(np.concatenate, zip(*self._chunks, strict=True))
-        tops = log_probs.max(axis=1)
+        tops = log_probs.max(axis=1) - frames["charge"].clip(max=0)
         still_to_come = tops.sum() - tops.cumsum()
         # Two sentences become one when [unk] follows, if they differ only by [unk] at the end.
         kept = min(2 * count - 1, max(_MAX_TOKENS // len(self._graph.arcs), 1))

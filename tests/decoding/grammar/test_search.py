@@ -95,23 +95,29 @@ def test_phones_repeat_across_words_and_may_have_pauses_between_them():
 def test_weights_are_relative_to_the_heaviest_alternative():
     log_probs = spoken(LETTERS, [{"a": 0, "b": 1}])
     decoder = BeamDecoder(LETTERS, blank=-1, grammar=jsgf("/1/ a | /10/ b | /0/ c"))
-    first, second = decoder.decode(log_probs, 2)
+    first, _, second = decoder.decode(log_probs, 3)  # with [unk] between them
     assert (first.text, first.lm_score, second.text) == ("b", 0, "a")
     assert second.lm_score == pytest.approx(math.log(0.1))
     assert second.acoustic_score - first.acoustic_score == pytest.approx(1)
 
 
-@pytest.mark.parametrize("margin", [5, 20])
-def test_a_sentence_must_explain_the_thresholds_share_of_the_speech(margin):
-    log_probs = spoken(LETTERS, "stop", margin=margin)  # of which "top" is three quarters
+def accepts(grammar, log_probs, threshold):
+    decoder = BeamDecoder(LETTERS, blank=-1, grammar=grammar, grammar_threshold=threshold)
+    return decoder.decode(log_probs)[0].words != ["[unk]"]
 
-    def heard(threshold):
-        decoder = BeamDecoder(LETTERS, blank=-1, grammar=["top"], grammar_threshold=threshold)
-        return decoder.decode(log_probs)[0]
 
-    assert [heard(x).text for x in (0, 0.7, 0.8, 1)] == ["top", "top", "[unk]", "[unk]"]
-    assert heard(1).units == [LETTERS.index(x) for x in "stop"]
-    assert heard(1).spans == [(0, 4)]
+def test_a_sure_model_is_overruled_only_a_little():
+    """Four certain frames are charged 4 * 1.5 * (1 - t) / t, which is 6 nats at t = 0.5."""
+    log_probs = spoken(LETTERS, ["s", "t", {"o": 0, "e": 6}, "p"])
+    assert [accepts(["step"], log_probs, x) for x in (0, 0.49, 0.51, 1)] == [1, 1, 0, 0]
+    [unknown] = BeamDecoder(LETTERS, blank=-1, grammar=["step"]).decode(log_probs)
+    assert (unknown.units, unknown.spans) == ([LETTERS.index(x) for x in "stop"], [(0, 4)])
+
+
+def test_a_faint_sentence_is_rejected_even_if_it_is_the_likeliest():
+    """With p = 0.5 and a blank of 0.25, it explains half of the evidence of speech."""
+    log_probs = spoken(LETTERS, [{"a": 0, "b": math.log(2), "_": math.log(2)}])
+    assert [accepts(["a"], log_probs, x) for x in (0.49, 0.51)] == [1, 0]
 
 
 def test_silence_gives_no_words_and_unk_may_be_part_of_a_sentence():
@@ -128,7 +134,7 @@ def test_silence_gives_no_words_and_unk_may_be_part_of_a_sentence():
 def test_a_stream_gives_the_same_in_any_chunks_and_forgets_no_word_of_a_long_one():
     rng = np.random.default_rng(0)
     words = rng.choice(["one", "two", "three", "on"], 300).tolist()
-    log_probs = spoken(LETTERS, " ".join(words), margin=5)
+    log_probs = spoken(LETTERS, " ".join(words), margin=8)
     decoder = BeamDecoder(LETTERS, blank=-1, grammar=jsgf("(one | two | three | on)+"))
     stream, whole = decoder.stream(), decoder.decode(log_probs, 3)
     assert whole[0].words == words
