@@ -19,6 +19,8 @@ encoder:
   dropout: 0.0
 
 augment:
+  noise: 0  # Its two minutes are too few to learn noise and rooms as well.
+  reverb: 0
   tempo: 0.05
   warp: 0.08
   silence: 0.1

@@ -11,8 +11,6 @@ encoder:
   method: bilstm
 
 augment:
-  noise: 0  # Either of these two would run the encoder again in every epoch.
-  reverb: 0
   tempo: 0.15
   frequency_masks: 2
   frequency_mask_share: 0.2

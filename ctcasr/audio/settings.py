@@ -42,13 +42,13 @@ class AugmentSettings(Settings):
     noise_root: str | None = setting(None, "a folder of recordings of noise; null: generate it")
     noise: float | None = setting(
         None,
-        "the share of utterances that get noise; null: 0.5 with a noise_root, or else 0",
+        "the share of utterances that get noise; null: 0.5, but 0 under a pretrained encoder",
         at_least=0,
         at_most=1,
     )
     noise_snr_db: list[float] = setting([0.0, 20.0], "the range of its signal-to-noise ratio")
     noise_alone: float = setting(
-        0.03, "noise-only examples: the share of noisy ones with no speech", at_least=0, at_most=0.5
+        0.06, "noise-only examples: the share of noisy ones with no speech", at_least=0, at_most=0.5
     )
     noise_events: float = share(
         0.5, "sound events: the share of generated noise that is cries, engines and knocks"
@@ -56,7 +56,7 @@ class AugmentSettings(Settings):
     rooms_root: str | None = setting(None, "a folder of impulse responses; null: simulate rooms")
     reverb: float | None = setting(
         None,
-        "the share of utterances that get a room; null: 0.3 with a rooms_root, or else 0",
+        "the share of utterances that get a room; null: 0.3, but 0 under a pretrained encoder",
         at_least=0,
         at_most=1,
     )
@@ -100,11 +100,3 @@ class AugmentSettings(Settings):
             "augment.noise_snr_db",
             f"[low,high] in decibels from -{MOST_SNR_DB} to {MOST_SNR_DB}, such as [0,20]",
         )
-
-    @property
-    def noise_share(self) -> float:
-        return 0.5 * bool(self.noise_root) if self.noise is None else self.noise
-
-    @property
-    def reverb_share(self) -> float:
-        return 0.3 * bool(self.rooms_root) if self.reverb is None else self.reverb

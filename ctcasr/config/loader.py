@@ -17,7 +17,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.utils import JobRuntime
 from hydra.version import VersionBase
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 
 from ctcasr.config.overrides import Overrides, from_hydra, is_hydras, to_hydra
 from ctcasr.config.recipes import built_in, read_recipe, shipped
@@ -84,6 +84,8 @@ class ConfigLoader:
             if isinstance(roots := (composed.get("data") or {}).get("root"), list):
                 composed["data"]["root"] = as_root(map(str, roots))
             typed: Any = OmegaConf.unsafe_merge(OmegaConf.structured(self.schema), composed)
+            for key in _mandatory(composed):  # A merge keeps the default in place of Hydra's ???.
+                OmegaConf.update(typed, key, MISSING)
         for key, text in values.items():
             require(key != "encoder.name", key, "chosen as encoder=NAME")
             if key.startswith("~"):
@@ -114,6 +116,14 @@ class ConfigLoader:
                 read_recipe(name, None).store(name, encoder)
         groups = [key for key in values if key not in types and self.config_dir and _options(key)]
         return choices + to_hydra({f"+{key}": values.pop(key) for key in groups})
+
+
+def _mandatory(values: dict[str, Any]) -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _mandatory(value))
+        elif value == MISSING:
+            yield key
 
 
 def _options(group: str) -> list[str]:

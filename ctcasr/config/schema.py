@@ -17,6 +17,7 @@ from omegaconf.errors import (
     ConfigKeyError,
     GrammarParseError,
     InterpolationResolutionError,
+    MissingMandatoryValue,
     OmegaConfBaseException,
 )
 
@@ -56,7 +57,9 @@ def to_settings(schema: type[Schema], values: Any, source: str = "the settings")
 
 
 def _resolved(node: Any) -> Any:
-    return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
+    if not OmegaConf.is_config(node):
+        return node
+    return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
 
 
 def assign(config: DictConfig, key: str, text: str, schema: type) -> None:
@@ -155,6 +158,8 @@ def explained(source: str, schema: type) -> Iterator[None]:
         yield
     except ConfigKeyError as error:
         raise unknown(str(error.full_key), schema, f" (in {source})") from None
+    except MissingMandatoryValue as error:
+        raise InputError(f"The recipe needs a value: give {error.full_key}=...") from None
     except OmegaConfBaseException as error:
         reason = str(error).partition("\n")[0]
         advice = f" {_ESCAPING}" * isinstance(error, InterpolationResolutionError)

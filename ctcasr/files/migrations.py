@@ -132,6 +132,9 @@ def _run_config_2_to_3(config: Stored) -> Stored:
     """Three settings are gone. A user's functions lose their digests, which have changed."""
     config["train"].pop("cache_features", None)  # Each resumption says where its cache is.
     config["augment"]["noise_events"] = 0.0  # Generated noise had none.
+    for share, folder in [("noise", "noise_root"), ("reverb", "rooms_root")]:
+        if config["augment"].get(share) is None and not config["augment"].get(folder):
+            config["augment"][share] = 0.0  # Without a folder there was none by default.
     if config["augment"].pop("noise_babble", 0.1) != 0.1:
         _log.warning("The run began with augment.noise_babble, and goes on with a tenth of babble.")
     for key in ("train.cache_features", "augment.noise_babble"):

@@ -29,7 +29,7 @@ from ctcasr.training import hooks
 from ctcasr.training.budget import epochs_within
 from ctcasr.training.data.dataset import TrainingDataset, Transform
 from ctcasr.training.data.encoding import fill_cache
-from ctcasr.training.data.examples import Examples, gather_examples
+from ctcasr.training.data.examples import Examples, Skipped, gather_examples
 from ctcasr.training.data.sampler import BucketingSampler
 from ctcasr.training.data.shard_sampler import ShardSampler
 from ctcasr.training.data.tokenizer import Tokenizer
@@ -48,7 +48,9 @@ from ctcasr.training.run.curves import RunFiles
 from ctcasr.training.run.folder import RunFolder
 from ctcasr.training.run.language_model import estimate_lms
 from ctcasr.training.run.reporting import Forecast, Logging
+from ctcasr.training.self_training.distillation import Distillation
 from ctcasr.training.self_training.pseudo_labels import PseudoLabelling
+from ctcasr.training.self_training.teacher import Lessons, Teacher
 from ctcasr.training.self_training.unlabelled import unlabelled_segments
 from ctcasr.training.settings import RunSettings, TextSettings, TrainSettings
 from ctcasr.training.sizing import affordable_init, sizes_for
@@ -82,6 +84,7 @@ class Assembly:
     scoring: Scoring = field(init=False)
     lms: dict[str, NgramModel] = field(default_factory=dict, init=False)  # for dev to choose among
     pool: list[Utterance] = field(default_factory=list, init=False)  # speech without transcripts
+    lessons: Lessons | None = field(default=None, init=False)
 
     def build(
         self,
@@ -94,6 +97,11 @@ class Assembly:
 
         A time budget counts from ``started``, by ``time.perf_counter``. ``state`` is to resume.
         """
+        settings = copy.deepcopy(settings)
+        if settings.train.teacher:
+            resumed = state and self.group.on_main(lambda: Lessons.load(self.folder.lessons))
+            self.lessons = resumed or self._lessons(settings, given)
+            self.corpus = self.lessons.added_to(self.corpus)
         if state:
             loop = self._loop(settings, state)
         else:
@@ -104,10 +112,21 @@ class Assembly:
             self._resume(loop, state)
         return loop, settings
 
+    def _lessons(self, settings: RunSettings, given: Collection[str]) -> Lessons:
+        train, shared = settings.train, (self.group, self.progress)
+        teacher = Teacher(str(train.teacher), self._cache_file(train), *shared)
+        teacher.settle(settings, "text.units" in given)
+        teacher.examine(self.corpus, settings)
+        pool = []
+        if root := settings.data.unlabelled:
+            pool = unlabelled_segments(root, self.corpus, train.max_seconds, Skipped(), *shared)
+        lessons = teacher.teach(self.corpus.train, pool)
+        self.group.on_main(lambda: lessons.save(self.folder.lessons))
+        return lessons
+
     def _sized(
         self, settings: RunSettings, given: Collection[str], started: float
     ) -> tuple[TrainingLoop, RunSettings]:
-        settings = copy.deepcopy(settings)
         sizes = iter([(settings, dict[str, Any]())])
         if settings.train.auto_size:
             settings.init = self.group.on_main(
@@ -179,6 +198,8 @@ class Assembly:
 
     def _step(self, network: Network, train: TrainSettings) -> TrainingStep:
         objectives, weights = choose_objectives(network, train, self.own.criterion)
+        if self.lessons and train.distillation and self.lessons.suit(network):
+            objectives.append(Distillation(self.lessons, self.corpus.train, network))
         return TrainingStep(
             network, [*objectives, *self.own.objectives], weights, train, self.group
         )
@@ -225,11 +246,7 @@ class Assembly:
     def _dataset(
         self, settings: RunSettings, examples: Examples, network: Network
     ) -> TrainingDataset:
-        train, front, cache_file = settings.train, network.front, None
-        if train.caches and self.own.transform is None:
-            folder = Path(train.cache_folder or self.folder.path).expanduser()
-            cache_file = folder / f"features-{self.group.node}.sqlite"
-            storage.writable(cache_file).parent.mkdir(parents=True, exist_ok=True)
+        train, front = settings.train, network.front
         return TrainingDataset(
             examples,
             front,
@@ -237,10 +254,18 @@ class Assembly:
             {token: unit for unit, token in enumerate(network.vocabulary.tokens)},
             2 if train.consistency else 1,
             self.group,
-            cache_file,
+            self._cache_file(train),
             self.own.transform,
-            Environment(settings.augment, front.sample_rate),
+            Environment(settings.augment, front.sample_rate, by_default=not front.is_pretrained),
         )
+
+    def _cache_file(self, train: TrainSettings) -> Path | None:
+        if not train.caches or self.own.transform is not None:
+            return None
+        folder = Path(train.cache_folder or self.folder.path).expanduser()
+        path = storage.writable(folder / f"features-{self.group.node}.sqlite")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
 
     def _sampler(self, settings: RunSettings, dataset: TrainingDataset) -> BucketingSampler:
         train, rate = dataset.examples.train, 1 / dataset.front.frame_seconds
@@ -251,7 +276,7 @@ class Assembly:
         return ShardSampler(train, *shared, settings.seed, buffer, self.group)
 
     def _labelling(self, settings: RunSettings, dataset: TrainingDataset) -> PseudoLabelling | None:
-        if not settings.data.unlabelled:
+        if not settings.data.unlabelled or self.lessons:
             return None
         self.pool = self.pool or unlabelled_segments(
             settings.data.unlabelled,

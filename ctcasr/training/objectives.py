@@ -31,7 +31,7 @@ def choose_objectives(
     """Those that the settings ask for, and the weights of their losses."""
     plain = partial(ctc_loss, reduction="none", backend=settings.loss_backend)
     ctc: Objective = Ctc(criterion or plain)
-    weights = {"consistency": settings.consistency}
+    weights = {"consistency": settings.consistency, "distillation": settings.distillation}
     if settings.loss == "wildcard":
         require(criterion is None, "train.loss", "ctc if you give a criterion")
         require(settings.loss_backend == "auto", "train.loss_backend", "auto here")
@@ -100,7 +100,7 @@ class Consistency:
 
     def __call__(self, output: NetworkOutput, batch: Batch) -> Losses:
         other = output.log_probs.detach().roll(len(output.lengths) // 2, dims=1)
-        divergence = (other.exp() * (other - output.log_probs) * _unpadded(output)).sum()
+        divergence = (other.exp() * (other - output.log_probs) * unpadded(output)).sum()
         return {"consistency": min(batch.progress / max(self.warmup, 1e-9), 1) * divergence}
 
 
@@ -116,7 +116,7 @@ class LabelPriors(Hook):
         self._priors = network.priors = scale * self._frames.log_softmax(0)
 
     def __call__(self, output: NetworkOutput, batch: Batch) -> Losses:
-        self._frames += (output.log_probs.detach().exp() * _unpadded(output)).sum((0, 1))
+        self._frames += (output.log_probs.detach().exp() * unpadded(output)).sum((0, 1))
         final, *inner = (each - self._priors for each in (output.log_probs, *output.intermediate))
         return {**self._ctc(NetworkOutput(final, output.lengths, tuple(inner)), batch)}
 
@@ -128,7 +128,7 @@ class LabelPriors(Hook):
         frames.zero_()
 
 
-def _unpadded(output: NetworkOutput) -> Tensor:
+def unpadded(output: NetworkOutput) -> Tensor:
     """``(T, N, 1)``: whether each frame lies within its utterance."""
     inside = torch.arange(len(output.log_probs))[:, None] < output.lengths
     return send(inside[:, :, None], output.log_probs.device)

@@ -102,6 +102,10 @@ class TrainSettings(Settings):
     clip: float = setting(1.0, "the gradient's largest norm; .inf: no clipping", above=0)
     average: float = share(0.05, "EMA of the weights, over this share of the steps so far")
     consistency: float = share(0.0, "CR-CTC's weight; above 0, each utterance is seen twice a step")
+    teacher: str | None = setting(
+        None, "a trained model to learn from, which also transcribes data.unlabelled"
+    )
+    distillation: float = setting(1.0, "the weight of the loss against its frames", at_least=0)
     intermediate_ctc: float = share(0.0, "the weight of a CTC loss on the encoder's middle layer")
     loss: str = setting(
         "ctc", "wildcard forgives missing and wrong words", choices=("ctc", "wildcard")

@@ -16,7 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 from ctcasr.devices import seed_generators
 from ctcasr.errors import require
 from ctcasr.models.network import Network, NetworkOutput
-from ctcasr.training.data.dataset import Row, UnpaddedBatch
+from ctcasr.training.data.dataset import Row, Source, UnpaddedBatch
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.optim.optimizers import Optimizers, is_mixed
 from ctcasr.training.settings import TrainSettings
@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     targets: Tensor  # (N, S)
     target_lengths: Tensor  # (N,)
     progress: float  # the share of training that is over
+    sources: Sequence[Sequence[Source]] = ()  # for each of the N, where its frames come from
 
 
 # It gives losses by name, each summed over the batch. The step divides by the number of labels.
@@ -81,7 +82,8 @@ class TrainingStep:
         features, lengths = self.network.pad([row.views[view] for view in numbers for row in rows])
         targets = [torch.tensor(row.target, dtype=torch.int64) for _ in numbers for row in rows]
         sizes = torch.tensor([len(target) for target in targets])
-        return Batch(features, lengths, pad_sequence(targets, batch_first=True), sizes, progress)
+        padded, sources = pad_sequence(targets, True), [x.sources for _ in numbers for x in rows]
+        return Batch(features, lengths, padded, sizes, progress, sources)
 
     def _forward(self, features: Tensor, lengths: Tensor) -> NetworkOutput:
         mixed = is_mixed(self._settings, features.device)

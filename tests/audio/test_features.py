@@ -61,7 +61,7 @@ def augmented(frames=101, silence=0, other=None, **changes):
     augment = Augmenter(replace(NONE, **changes), LOG_MEL, 1)
     rng = np.random.default_rng(2)
     return augment.distort(
-        augment.time_warp(energies_of(NOISE), frames, silence, rng), rng, lambda: other
+        augment.time_warp(energies_of(NOISE), frames, silence, rng).energies, rng, lambda: other
     )
 
 
@@ -106,7 +106,7 @@ def test_stretching_keeps_the_pattern():
 def test_swaying_keeps_the_order_and_both_ends(frames):
     ramp = np.arange(3000, dtype="f")[:, None]
     augment = Augmenter(replace(NONE, sway=0.4), LOG_MEL, 1)
-    times = augment.time_warp(ramp, frames, 0, np.random.default_rng(0))[:, 0]
+    times = augment.time_warp(ramp, frames, 0, np.random.default_rng(0)).energies[:, 0]
     assert (len(times), times[0], times[-1]) == (frames, 0, pytest.approx(2999 * (frames > 1)))
     if frames > 2:
         paces = np.log(np.diff(times))

@@ -116,6 +116,28 @@ def test_sound_events_start_and_stop_where_hiss_goes_on(share, least, most):
     assert least <= (jumps > 15).sum() <= most
 
 
+@pytest.mark.parametrize(
+    ("by_default", "given", "noisy", "in_rooms"),
+    [
+        (True, {}, 0.5, 0.3),
+        (True, {"noise": 0}, 0, 0.3),
+        (False, {}, 0, 0),
+        (False, {"reverb": 0.6}, 0, 0.6),
+        (False, {"noise_root": "."}, 0.5, 0),
+    ],
+)
+def test_noise_and_rooms_are_the_default_unless_features_are_costly(
+    tmp_path, monkeypatch, by_default, given, noisy, in_rooms
+):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("noise.wav", hiss(1), RATE)
+    environment = Environment(AugmentSettings(noise_alone=0, **given), RATE, by_default)
+    rng = np.random.default_rng(0)
+    scenes = [environment.draw(rng) for _ in range(2000)]
+    assert np.mean([x.snr_db is not None for x in scenes]) == pytest.approx(noisy, abs=0.03)
+    assert np.mean([x.room is not None for x in scenes]) == pytest.approx(in_rooms, abs=0.03)
+
+
 def test_scenes_come_in_the_shares_asked_for(tmp_path):
     soundfile.write(tmp_path / "room.wav", [0.5], RATE)
     settings = AugmentSettings(

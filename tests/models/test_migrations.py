@@ -42,7 +42,7 @@ def test_top_layers_become_freeze():
 def test_a_stored_run_goes_on_with_the_noise_that_it_had():
     stored = yaml.safe_load((path := RELEASED / "stopped/config.yaml").read_bytes())
     augment = AugmentSettings(**migrations.RUN_CONFIG.migrated(stored, path)["augment"])
-    assert (augment.noise_share, augment.reverb_share, augment.noise_events) == (0, 0, 0)
+    assert (augment.noise, augment.reverb, augment.noise_events) == (0, 0, 0)
 
 
 def test_a_plug_ins_weights_keep_their_names():

@@ -34,6 +34,12 @@ class Timing(NamedTuple):
     joined: bool  # they are joined in pairs
 
 
+class Warped(NamedTuple):
+    energies: Features
+    first: int  # the frame at which the speech begins, after any added silence
+    positions: np.ndarray  # of its frames, among those that it had before
+
+
 class Augmenter:
     """Energies to a randomly changed model input. Learnt features get only tempo and masks."""
 
@@ -59,7 +65,7 @@ class Augmenter:
 
     def time_warp(
         self, energies: Features, frames: int, silence: int, rng: np.random.Generator
-    ) -> Features:
+    ) -> Warped:
         """Stretch to ``frames`` at a pace that may vary, and add ``silence``."""
         times = np.arange(frames, dtype=float)
         if self._settings.sway:
@@ -68,12 +74,12 @@ class Augmenter:
             )
             paces = np.exp(_spread(knots, frames))
             times = paces.cumsum() - paces[0]
-        step = (len(energies) - 1) / (times[-1] or 1)
-        energies = _interpolate(energies, times * step, axis=0)
+        positions = times * ((len(energies) - 1) / (times[-1] or 1))
+        energies = _interpolate(energies, positions, axis=0)
         if not silence:
-            return energies
-        added, before = _silence(energies, silence, rng), rng.integers(silence + 1)
-        return np.concatenate([added[:before], energies, added[before:]])
+            return Warped(energies, 0, positions)
+        added, before = _silence(energies, silence, rng), int(rng.integers(silence + 1))
+        return Warped(np.concatenate([added[:before], energies, added[before:]]), before, positions)
 
     def pause(self, energies: Features, rng: np.random.Generator) -> Features:
         """A moment's silence, to go between another utterance and this one."""

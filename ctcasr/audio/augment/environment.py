@@ -13,6 +13,7 @@ from ctcasr.audio.augment.rooms import Rooms
 from ctcasr.audio.io.reading import Waveform
 from ctcasr.audio.settings import AugmentSettings
 
+_NOISE, _REVERB = 0.5, 0.3  # the usual shares of utterances that get them
 _BABBLE = 0.1  # the share of the noise that is babble
 _VOICES = (3, 6)  # in babble: so many that none can be followed
 
@@ -31,20 +32,28 @@ class Scene(NamedTuple):
 
 
 class Environment:
-    def __init__(self, settings: AugmentSettings, sample_rate: int) -> None:
+    """Unless ``by_default``, it takes a share or a folder in the settings to switch either on."""
+
+    def __init__(
+        self, settings: AugmentSettings, sample_rate: int, by_default: bool = True
+    ) -> None:
         self._settings, self._rate = settings, sample_rate
-        noise_root = settings.noise_root if settings.noise_share else None
+        noise = _NOISE if by_default or settings.noise_root else 0
+        reverb = _REVERB if by_default or settings.rooms_root else 0
+        self._noise_share = noise if settings.noise is None else settings.noise
+        self._reverb_share = reverb if settings.reverb is None else settings.reverb
+        noise_root = settings.noise_root if self._noise_share else None
         self._noise = open_noise(noise_root, sample_rate, "augment.noise_root")
         self._events = 0.0 if noise_root else settings.noise_events
         self._rooms = None
-        if settings.reverb_share:
+        if self._reverb_share:
             self._rooms = Rooms(settings.rooms_root, sample_rate, "augment.rooms_root")
 
     def draw(self, rng: np.random.Generator) -> Scene:
         settings, room = self._settings, None
-        if self._rooms and rng.random() < settings.reverb_share:
+        if self._rooms and rng.random() < self._reverb_share:
             room = int(rng.integers(len(self._rooms)))
-        if rng.random() >= settings.noise_share:
+        if rng.random() >= self._noise_share:
             return Scene(room, None, 0, False)
         low, high = settings.noise_snr_db
         snr_db = rng.uniform(low, high)

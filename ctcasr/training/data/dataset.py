@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from ctcasr.audio import Waveform
@@ -28,11 +29,20 @@ from ctcasr.training.distributed import ProcessGroup
 Transform = Callable[[Waveform, int, np.random.Generator], Any]
 
 
+class Source(NamedTuple):
+    """The speech in a run of a row's feature frames, which augmentation has stretched and moved."""
+
+    utterance: Utterance
+    first: int  # of the row's frames
+    seconds: NDArray[np.float64]  # the time in the utterance of that frame, and of each after it
+
+
 class Row(NamedTuple):
     """An utterance, or a pair that is joined."""
 
     views: list[Features]  # one, or two that are augmented differently
     target: list[int]
+    sources: Sequence[Source] = ()
 
 
 @dataclass(frozen=True)
@@ -83,11 +93,13 @@ class TrainingDataset(Dataset[UnpaddedBatch]):
         augment, rng = self.augmenter, np.random.default_rng(plan.seeds[places[0]])
         parts: list[Features] = []
         units: list[str] = []
+        sources: list[Source] = []
         for place in places:
             energies, has_speech = audio.augmented(place)
             if energies is None:
                 continue
-            own = self.examples.tokenizer(audio.examples[place].utterance) if has_speech else []
+            utterance = audio.examples[place].utterance
+            own = self.examples.tokenizer(utterance) if has_speech else []
             if parts:
                 parts.append(augment.pause(energies, rng))
                 units += [" "] * bool(" " in self.unit_of and units and own)
@@ -95,7 +107,11 @@ class TrainingDataset(Dataset[UnpaddedBatch]):
             frames = max(
                 round(len(energies) * plan.timing.tempo), frames_needed(own, augment.stride)
             )
-            parts.append(augment.time_warp(energies, frames, plan.timing.silence, rng))
+            warped = augment.time_warp(energies, frames, plan.timing.silence, rng)
+            if has_speech:
+                seconds = self.front.frame_offset + warped.positions * self.front.frame_seconds
+                sources.append(Source(utterance, sum(map(len, parts)) + warped.first, seconds))
+            parts.append(warped.energies)
             units += own
         if not parts:
             return None
@@ -105,7 +121,7 @@ class TrainingDataset(Dataset[UnpaddedBatch]):
 
         timed = np.concatenate(parts)
         views = [augment.distort(timed, rng, other) for _ in range(self.views)]
-        return Row(views, [self.unit_of[unit] for unit in units])
+        return Row(views, [self.unit_of[unit] for unit in units], sources)
 
 
 @dataclass(frozen=True)

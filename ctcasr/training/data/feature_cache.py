@@ -50,15 +50,11 @@ class FeatureCache:
         rows = self._run(query, self._name(utterance))
         return self._widened(bytearray(rows[0][0])) if rows else None
 
-    @torch.no_grad()
     def put(self, utterance: Utterance, waveform: Waveform) -> Features:
         """Its energies as ``get`` will give them, rounded to half precision."""
-        if not (stored := self._select(key := self._key(waveform, "half"))):
-            energies = self._front.energies(torch.from_numpy(waveform.copy()))
-            halves = energies.clamp(-_LARGEST_HALF, _LARGEST_HALF).half()
-            self._insert(key, stored := bytearray(halves.numpy(force=True).tobytes()))
+        energies = self._rounded(waveform, key := self._key(waveform, "half"))
         self._run("INSERT OR REPLACE INTO names VALUES (?, ?)", self._name(utterance), key)
-        return self._widened(stored)
+        return energies
 
     def waveform(self, utterance: Utterance) -> Waveform:
         """Kept if it is in a format such as Opus, which takes longer to decode than to learn."""
@@ -71,13 +67,16 @@ class FeatureCache:
             self._insert(key, waveform.tobytes())
         return waveform
 
-    def behind(self, network: Network) -> Network:
-        """The same model, but a pretrained front end runs only on audio that is new to it."""
+    def behind(self, network: Network, *, rounded: bool = False) -> Network:
+        """The same model, but a pretrained front end runs only on audio that is new to it.
+
+        If ``rounded``, it shares the entries that training makes, and not those of validation.
+        """
         if self._path is None or not self._front.is_pretrained:
             return network
         front: Any = copy.copy(network.front)
         network = copy.copy(network)
-        front.energies, network.front = self.energies, front
+        front.energies, network.front = self._as_trained if rounded else self.energies, front
         return network
 
     def energies(self, waveform: Tensor) -> Tensor:
@@ -90,6 +89,18 @@ class FeatureCache:
 
     def close(self) -> None:
         self._database.close()
+
+    def _as_trained(self, waveform: Tensor) -> Tensor:
+        samples = waveform.numpy()
+        return torch.from_numpy(self._rounded(samples, self._key(samples, "half")))
+
+    @torch.no_grad()
+    def _rounded(self, waveform: Waveform, key: str) -> Features:
+        if not (stored := self._select(key)):
+            energies = self._front.energies(torch.from_numpy(waveform.copy()))
+            halves = energies.clamp(-_LARGEST_HALF, _LARGEST_HALF).half()
+            self._insert(key, stored := bytearray(halves.numpy(force=True).tobytes()))
+        return self._widened(stored)
 
     def _widened(self, halves: bytearray) -> Features:
         """torch does it several times as fast as NumPy."""

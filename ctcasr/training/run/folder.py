@@ -34,6 +34,7 @@ class RunFolder:
         self.checkpoints = path / "checkpoints"
         self.model = path / MODEL_IN_RUN
         self.lm = path / "lm.bin"
+        self.lessons = path / "teacher.pt"
         self.results = path / "results.json"
         self.skipped = path / "skipped.json"
         self.curves = path / "curves.png"

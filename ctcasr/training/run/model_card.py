@@ -21,6 +21,7 @@ from ctcasr.files.ledger import Output
 from ctcasr.models.folder import CARD
 from ctcasr.models.network import Network
 from ctcasr.training.data.dataset import TrainingDataset
+from ctcasr.training.self_training.teacher import TAUGHT
 from ctcasr.training.settings import RunSettings
 
 _RATES = "wer", "cer", "per", "segment_error_rate", "tone_error_rate"
@@ -97,13 +98,14 @@ def write_card(
     metadata |= {"library_name": "ctcasr", "pipeline_tag": _TASK, "tags": ["ctc"]}
     metadata |= {"base_model": hub.partition("@")[0].partition(":")[0]} if hub else {}
     metadata["model-index"] = [{"name": "ctcasr model", "results": index}]
+    taught = ", some of it transcribed by another model" if corpus.get(TAUGHT) else ""
     unpublished = "as another model" if settings.init else "from random weights"
     text = _TEXT.format(
         metadata=yaml.safe_dump(metadata, sort_keys=False),
         language=f" for the language `{language}`" if language else "",
         version=version("ctcasr"),
         hours=dataset.seconds / 3600,
-        kind="synthetic speech" if corpus.synthetic else "speech",
+        kind=("synthetic speech" if corpus.synthetic else "speech") + taught,
         utterances=len(train),
         speakers=len({*column(train, "speaker")} - {None}) or "unnamed",
         origin=f"as `{hub}`" if hub else unpublished,
@@ -129,6 +131,7 @@ def _is_published(init: str) -> bool:
 def _shareable(settings: RunSettings, model: Network) -> dict[str, Any]:
     shared = {name: asdict(getattr(settings, name)) for name in ("text", "augment", "train")}
     del shared["train"]["cache"]
+    shared["train"]["teacher"] = settings.train.teacher and "(a model)"
     for key in ("noise_root", "rooms_root"):
         shared["augment"][key] = shared["augment"][key] and "(a folder)"
     # Text among an encoder's own settings may be a path.

@@ -1,4 +1,4 @@
-"""The speech that a run's initial model has heard, which decides the run's splits."""
+"""The speech that a run's initial model and teacher have heard, which decides its splits."""
 
 from __future__ import annotations
 
@@ -21,7 +21,11 @@ class Past(NamedTuple):
 
 def past_of(folder: RunFolder, settings: RunSettings, *, resumes: bool) -> Past:
     if not resumes:
-        return Past(provenance_of(model_folder(settings.init), settings.data))
+        initial, teacher = (
+            provenance_of(model_folder(name), settings.data)
+            for name in (settings.init, settings.train.teacher)
+        )
+        return Past(initial + teacher if teacher else initial)
     is_old = migrations.predates_provenance(folder.path)
     if (folder.path / _INITIAL).exists():
         return Past(Provenance.load(folder.path / _INITIAL), not is_old)

@@ -1,1 +1,1 @@
-"""Learning from speech that has no transcripts."""
+"""Learning from a model: a teacher, or its own average on speech that has no transcripts."""

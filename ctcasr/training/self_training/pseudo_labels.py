@@ -33,7 +33,7 @@ from ctcasr.training.validation import INFERENCE, cached_outputs, transcript_los
 _BEAM = 128
 _AT_ONCE = 64  # utterances, which the beam search shares between threads
 _TUNED_ON = 5 * 60  # seconds of dev speech, about
-_USELESS = 60.0  # % of dev units wrong, above which a teacher's labels would teach nothing
+USELESS = 60.0  # % of dev units wrong, above which a teacher's labels would teach nothing
 _COLLAPSE = 1.15, 1.0  # a dev error rate of this times the best, and these points more
 _SLOWEST = 0.5  # of the pace of slow transcribed speech; a collapsing model leaves words out
 _log = logging.getLogger(__name__)
@@ -136,8 +136,8 @@ class PseudoLabelling(Hook):
 
 def _can_teach(history: Sequence[Record]) -> bool:
     *earlier, latest = map(unit_errors, history)
-    if latest > _USELESS:
-        _log.info("No pseudo-labels, as over %d%% of the units are wrong on dev.", _USELESS)
+    if latest > USELESS:
+        _log.info("No pseudo-labels, as over %d%% of the units are wrong on dev.", USELESS)
         return False
     factor, points = _COLLAPSE
     if latest > factor * min(earlier, default=math.inf) + points:

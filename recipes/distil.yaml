@@ -1,0 +1,8 @@
+# @package _global_
+# A small BiLSTM that learns from a larger model. It needs data.root and train.teacher, and gains
+# most from speech without transcripts, as data.unlabelled.
+defaults: [own_language]
+
+train:
+  teacher: ???
+  cache: ${oc.env:XDG_CACHE_HOME,'~/.cache'}/ctcasr  # where +recipe=frozen left its encoder's outputs
