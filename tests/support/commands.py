@@ -29,7 +29,7 @@ TINY_SETTINGS = dict(each.split("=") for each in TINY)
 
 # With these a tiny model learns ``tones_manifest``, whose letters augmentation would wipe out.
 FOR_TONES = (
-    *(f"augment.{name}=0" for name in ("tempo", "silence", "band_limit")),
+    *(f"augment.{name}=0" for name in ("tempo", "silence", "band_limit", "noise", "reverb")),
     *("augment.frequency_masks=0", "augment.time_masks_per_second=0"),
     *("train.batch_seconds=2", "train.learning_rate=0.02", "train.weight_decay=0"),
 )
