@@ -14,15 +14,14 @@ from ctcasr.decoding.spelling import SymbolTable, UnitNames
 from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.errors import InputError
 from ctcasr.files.text_files import lines_of
+from ctcasr.pronunciation.entries import read_entries
 
 Pronunciations = str | Sequence[str] | Sequence[Sequence[str]]
 Lexicon = str | os.PathLike[str] | Mapping[str, Pronunciations] | Iterable[str]
 
 _SILENCE = ("<sil>", "!sil")  # the second is Kaldi's
 _USUAL_PAUSES = ("sil", "sp", "h#", "pau", "epi")
-_VARIANT = re.compile(r"(?<=.)\(\d+\)$")  # CMUdict's READ(2)
 _JOINED = re.compile(r"[^,;]+[,;]([^,;]+)")  # as a spreadsheet saves two columns
-_PROBABILITY = re.compile(r"\d\.\d+(e-\d+)?")  # the second column of Kaldi's lexiconp.txt
 
 
 class _Line(NamedTuple):
@@ -124,10 +123,5 @@ def _pronunciations(given: Pronunciations) -> list[Sequence[str]]:
 
 
 def _parse(lines: Iterable[str], source: str) -> Iterator[_Line]:
-    for number, line in enumerate(lines, 1):
-        fields = line.partition(" # ")[0].split()
-        if fields and fields[0] != "#" and not fields[0].startswith(";;;"):
-            word, *units = fields
-            if len(units) > 1 and _PROBABILITY.fullmatch(units[0]):
-                del units[0]
-            yield _Line(f"{source}, line {number}", _VARIANT.sub("", word), units)
+    for number, word, units, _ in read_entries(lines):
+        yield _Line(f"{source}, line {number}", word, units)

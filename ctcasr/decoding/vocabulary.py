@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ctcasr.errors import InputError
 from ctcasr.text.ipa import is_accent, join_ipa, split_ipa
 from ctcasr.text.letter_parts import are_parts, join_letters, split_letters
+from ctcasr.text.states import is_edge_state
 
 PIECE_MARK = "\u2581"  # sentencepiece puts it at the front of a word's first piece
 SPACE = "<space>"  # the word boundary's name in files whose fields are split at spaces
@@ -84,7 +85,7 @@ class Vocabulary:
         self.blank = resolve_blank(blank, len(self.tokens))
 
         labels = [
-            "" if unit == self.blank or token.lower() in _MARKERS else token
+            "" if unit == self.blank or token.lower() in _MARKERS or is_edge_state(token) else token
             for unit, token in enumerate(self.tokens)
         ]
         self.word_boundary = boundary = _find_boundary(labels, word_boundary)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ctcasr.corpora import Corpus, Utterance
+from ctcasr.pronunciation import Phonetizer
 from ctcasr.scoring.alternatives import Choice, resolve
 from ctcasr.settings import Settings, setting
 from ctcasr.text import Normalizer, fold_timit, ipa
@@ -45,6 +46,7 @@ class Scoring:
     timit: bool = False  # the phones are TIMIT's
     normalizer: Normalizer = field(default_factory=Normalizer)
     ipa_model: bool = False
+    phonetizer: Phonetizer | None = None  # makes the references' phones
 
     @classmethod
     def choose(
@@ -55,8 +57,11 @@ class Scoring:
         settings: ScoringSettings,
         *,
         has_lexicon: bool = False,
+        phonetizer: Phonetizer | None = None,
     ) -> Scoring:
         """Phones for a phone model, unless a lexicon makes words of them."""
+        if phonetizer and not has_lexicon and (phonetizer.dictionary or units != "phones"):
+            return cls("phone", settings, phonetizer=phonetizer)
         if units != "phones" or has_lexicon:
             return cls("word", settings, normalizer=normalizer, ipa_model=units == "ipa")
         corpus.require_phones()
@@ -69,6 +74,8 @@ class Scoring:
     def pair(self, utterance: Utterance, text: str) -> tuple[list[str], list[str]]:
         """The reference and the hypothesis. Of alternatives, the nearest to that is taken."""
         hypothesis = self.tokens(text)
+        if self.phonetizer:
+            return self.phonetizer.phones(utterance.text), hypothesis
         if self.unit == "phone":
             return self.tokens(" ".join(utterance.units("phones"))), hypothesis
         first, *rest = _CHOICE.split(utterance.text)

@@ -73,6 +73,16 @@ class GravesSettings(Settings):
 
 
 @dataclass
+class WindowSettings(Settings):
+    PREFIX = "encoder."
+
+    context: int = setting(5, "frames that it sees on each side", at_least=0, at_most=50)
+    layers: int = setting(2, "residual layers after the first", at_least=0, at_most=24)
+    width: int = setting(256, "the hidden size", at_least=1, at_most=4096)
+    dropout: float = setting(0.0, "on each residual layer's output", at_least=0, under=1)
+
+
+@dataclass
 class TransferSettings(Settings):
     """How ``init`` is fine-tuned. All but the dropout are for a Hugging Face model."""
 
@@ -135,4 +145,5 @@ ENCODER_SETTINGS: dict[str, type] = {
     "bilstm": BiLSTMSettings,
     "conformer": ConformerSettings,
     "graves": GravesSettings,
+    "window": WindowSettings,
 }

@@ -27,6 +27,7 @@ from ctcasr.text.letter_parts import are_parts
 from ctcasr.text.pieces import Pieces
 from ctcasr.training import hooks
 from ctcasr.training.budget import epochs_within
+from ctcasr.training.data.alignments import with_alignments
 from ctcasr.training.data.dataset import TrainingDataset, Transform
 from ctcasr.training.data.encoding import fill_cache
 from ctcasr.training.data.examples import Examples, Skipped, gather_examples
@@ -155,12 +156,14 @@ class Assembly:
         units = settings.text.units or initial.network.units
         normalizer = choose_normalizer(settings.text, initial.network.normalizer)
         normalizer = Normalizer(**state.normalizer) if state else normalizer
-        self.scoring = Scoring.choose(units, normalizer, corpus, settings.scoring)
-        tokenizer = Tokenizer.learn(corpus, units, normalizer, settings.text.pieces)
+        tokenizer = Tokenizer.learn(corpus, units, normalizer, settings)
         if state:
             tokenizer = replace(tokenizer, in_parts=are_parts(state.labels))
         else:
             tokenizer = tokenizer.with_parts(settings.text.tie_letters, corpus, initial)
+        self.scoring = Scoring.choose(
+            units, normalizer, corpus, settings.scoring, phonetizer=tokenizer.phonetizer
+        )
         keeps = not state and is_same_language(initial, tokenizer, corpus)
         if state and state.pieces is not None:
             tokenizer = replace(tokenizer, pieces=Pieces(bytes(state.pieces.numpy())))
@@ -181,6 +184,7 @@ class Assembly:
             trusts,
             1 if state else train.max_unused,
         )
+        group.on_main(lambda: examples.list_missing_words(self.folder.missing_words))
         labels = {*examples.labels, *(initial.network.config.tokens[:-1] if keeps else ())}
         labels = ({*state.labels} or labels) if state else tokenizer.with_space(labels)
         network = with_units(initial, tokenizer, sorted(labels), corpus.synthetic)
@@ -190,6 +194,8 @@ class Assembly:
         dataset = self._dataset(settings, examples, network)
         if network.front.is_pretrained:
             fill_cache(dataset, self.progress)
+        if tokenizer.in_states:
+            dataset = with_alignments(dataset, network, settings.seed, self.progress)
         pieces = torch.ByteTensor([*tokenizer.pieces.model]) if tokenizer.pieces else None
         found = examples.fingerprint, examples.trusts_durations
         start = TrainingState(*found, asdict(normalizer), network.config.tokens[:-1], pieces, order)

@@ -17,6 +17,7 @@ from ctcasr.models.loading import load_pretrained
 from ctcasr.models.network import BLANK, ModelConfig, Network, Pretrained
 from ctcasr.text import unit_kind
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
+from ctcasr.text.states import are_states
 from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.settings import RunSettings, TextSettings
 
@@ -60,6 +61,8 @@ def is_same_language(initial: Pretrained, tokenizer: Tokenizer, corpus: Corpus) 
     network = initial.network
     languages = {network.normalizer.language, tokenizer.normalizer.language}
     kind = unit_kind(network.units, network.config.tokens)
+    if are_states(network.config.tokens) != tokenizer.in_states:
+        return False
     if network.folder is None or kind != tokenizer.kind or len(languages - {None}) > 1:
         return False
     sample = corpus.train[:: max(len(corpus.train) // _SAMPLED, 1)]

@@ -37,6 +37,10 @@ def choose_objectives(
         require(settings.loss_backend == "auto", "train.loss_backend", "auto here")
         boundary = network.vocabulary.boundary_unit if network.units in ("chars", "ipa") else None
         ctc = WildcardCtc(settings, boundary)
+    if settings.loss == "hmm":
+        require(criterion is None, "train.loss", "ctc if you give a criterion")
+        require(not settings.prior_scale, "train.prior_scale", "0 here, as an HMM has its own")
+        ctc = cross_entropy
     if share := settings.intermediate_ctc:
         rule = "0, or given with an encoder that offers a middle layer, such as the Conformer"
         require(network.has_intermediate, "train.intermediate_ctc", rule)
@@ -79,6 +83,12 @@ class WildcardCtc:
             substitution_penalty=self.settings.substitution_penalty + extra,
         )
         return Ctc(criterion)(output, batch)
+
+
+def cross_entropy(output: NetworkOutput, batch: Batch) -> Losses:
+    """With an HMM's alignments. It takes the CTC loss's place, and so its name."""
+    assert batch.alignments is not None
+    return {"ctc": -(batch.alignments.transpose(0, 1) * output.log_probs).sum()}
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,9 @@ class TextSettings(Settings):
         "what the model learns; null: init's, or else chars",
         choices=("chars", "ipa", "phones", "pieces"),
     )
+    lexicon: str | None = setting(
+        None, "a pronunciation dictionary, CMUdict's or MFA's, to learn phones from words"
+    )
     pieces: int = setting(256, "the most word pieces (BPE) to make", at_least=2, at_most=100_000)
     tie_letters: bool | None = setting(
         None,
@@ -108,7 +111,9 @@ class TrainSettings(Settings):
     distillation: float = setting(1.0, "the weight of the loss against its frames", at_least=0)
     intermediate_ctc: float = share(0.0, "the weight of a CTC loss on the encoder's middle layer")
     loss: str = setting(
-        "ctc", "wildcard forgives missing and wrong words", choices=("ctc", "wildcard")
+        "ctc",
+        "wildcard forgives missing and wrong words; hmm is for an aligner",
+        choices=("ctc", "wildcard", "hmm"),
     )
     insertion_penalty: float = setting(
         1.3, "its nats for a frame of speech that the text leaves out", at_least=0

@@ -31,6 +31,7 @@ class Batch(NamedTuple):
     target_lengths: Tensor  # (N,)
     progress: float  # the share of training that is over
     sources: Sequence[Sequence[Source]] = ()  # for each of the N, where its frames come from
+    alignments: Tensor | None = None  # (N, T, units): for train.loss=hmm, each frame's target
 
 
 # It gives losses by name, each summed over the batch. The step divides by the number of labels.
@@ -83,7 +84,11 @@ class TrainingStep:
         targets = [torch.tensor(row.target, dtype=torch.int64) for _ in numbers for row in rows]
         sizes = torch.tensor([len(target) for target in targets])
         padded, sources = pad_sequence(targets, True), [x.sources for _ in numbers for x in rows]
-        return Batch(features, lengths, padded, sizes, progress, sources)
+        batch = Batch(features, lengths, padded, sizes, progress, sources)
+        if rows[0].alignment is None:
+            return batch
+        alignments, _ = self.network.pad([row.alignment for _ in numbers for row in rows])
+        return batch._replace(alignments=alignments)
 
     def _forward(self, features: Tensor, lengths: Tensor) -> NetworkOutput:
         mixed = is_mixed(self._settings, features.device)

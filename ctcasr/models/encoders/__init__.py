@@ -21,6 +21,7 @@ _OURS = {
     "bilstm": "ctcasr.models.encoders.bilstm:BiLSTM",
     "conformer": "ctcasr.models.encoders.conformer:Conformer",
     "graves": "ctcasr.models.encoders.graves:GravesLSTM",
+    "window": "ctcasr.models.encoders.window:Window",
     WAV2VEC2: "ctcasr.models.pretrained.wav2vec2:Wav2Vec2",
     TRANSFER: "ctcasr.models.pretrained.transfer:Transfer",
 }

@@ -21,8 +21,10 @@ from ctcasr.audio.io import shards
 from ctcasr.corpora import Utterance
 from ctcasr.devices import one_thread
 from ctcasr.errors import InputError
+from ctcasr.lattice.topology import Chain
 from ctcasr.training.data.examples import Example, Examples, frames_needed
 from ctcasr.training.data.feature_cache import FeatureCache
+from ctcasr.training.data.flat_start import Gaussians
 from ctcasr.training.data.sampler import BatchPlan
 from ctcasr.training.distributed import ProcessGroup
 
@@ -43,6 +45,7 @@ class Row(NamedTuple):
     views: list[Features]  # one, or two that are augmented differently
     target: list[int]
     sources: Sequence[Source] = ()
+    alignment: Features | None = None  # (frames, units), for ``train.loss=hmm``
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class TrainingDataset(Dataset[UnpaddedBatch]):
     cache_file: Path | None = None
     transform: Transform | None = None
     environment: Environment | None = None
+    gaussians: Gaussians | None = None
 
     @property
     def seconds(self) -> float:
@@ -94,12 +98,14 @@ class TrainingDataset(Dataset[UnpaddedBatch]):
         parts: list[Features] = []
         units: list[str] = []
         sources: list[Source] = []
+        words: list[list[Chain]] = []
         for place in places:
             energies, has_speech = audio.augmented(place)
             if energies is None:
                 continue
-            utterance = audio.examples[place].utterance
-            own = self.examples.tokenizer(utterance) if has_speech else []
+            tokenizer, utterance = self.examples.tokenizer, audio.examples[place].utterance
+            own = tokenizer(utterance) if has_speech else []
+            words += tokenizer.chains(utterance, self.unit_of) if has_speech else []
             if parts:
                 parts.append(augment.pause(energies, rng))
                 units += [" "] * bool(" " in self.unit_of and units and own)
@@ -121,7 +127,11 @@ class TrainingDataset(Dataset[UnpaddedBatch]):
 
         timed = np.concatenate(parts)
         views = [augment.distort(timed, rng, other) for _ in range(self.views)]
-        return Row(views, [self.unit_of[unit] for unit in units], sources)
+        row = Row(views, [self.unit_of[unit] for unit in units], sources)
+        if self.gaussians is None:
+            return row
+        undistorted = self.front.normalize(torch.from_numpy(timed)).numpy()
+        return row._replace(alignment=self.gaussians.align(undistorted, words))
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,15 @@ from ctcasr.errors import InputError
 from ctcasr.files import storage
 from ctcasr.models.folder import LEXICON, PIECES
 from ctcasr.models.network import Network
+from ctcasr.pronunciation.dictionary import Variant, as_lines, without_stress
+from ctcasr.pronunciation.phonetizer import SPOKEN_NOISE
 from ctcasr.text import frames_to_spell
 from ctcasr.training.data.durations import can_trust_durations, measure
 from ctcasr.training.data.tokenizer import Tokenizer
 from ctcasr.training.distributed import ProcessGroup
 
 _FILES_TO_A_GROUP = 100  # where a corpus has both shards and files
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +88,10 @@ class Examples:
         self.corpus.provenance.save(folder / PROVENANCE)
         if self.tokenizer.pieces:
             storage.write_bytes(folder / PIECES, self.tokenizer.pieces.model)
-        if self.tokenizer.units == "phones":
+        if dictionary := self.tokenizer.dictionary:
+            learnt = dictionary.only(lambda phone: without_stress(phone) in self.labels)
+            storage.write_text(folder / LEXICON, as_lines(learnt))
+        elif self.tokenizer.units == "phones":
             lists = column(self.train.utterances, "pronunciations")
             said = {pair for each in lists for pair in each if pair[1]}
             known = set(self.labels)
@@ -93,6 +99,16 @@ class Examples:
                 " ".join([word, *phones]) + "\n" for word, phones in said if known >= {*phones}
             ]:
                 storage.write_text(folder / LEXICON, "".join(sorted(lines)))
+
+    def list_missing_words(self, path: Path) -> None:
+        """Those that the dictionary lacks, with their guesses, as lines that can be added to it."""
+        if not ((dictionary := self.tokenizer.dictionary) and dictionary.missing):
+            return
+        missing, noise = sorted(dictionary.missing.items()), [Variant((SPOKEN_NOISE,))]
+        guesses = ((word, each) for word, variants in missing for each in variants or noise)
+        storage.write_text(path, as_lines(guesses))
+        message = "The dictionary lacks %d words. %s has the pronunciations guessed for them."
+        _log.warning(message, len(missing), path)
 
 
 def require_splits(corpus: Corpus) -> None:

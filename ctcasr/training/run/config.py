@@ -53,6 +53,11 @@ class RunConfig:
         for key in ("audio_root", "unlabelled"):
             if path := getattr(settings.data, key):
                 setattr(settings.data, key, str(Path(path).expanduser().absolute()))
+        if lexicon := settings.text.lexicon:
+            rule = "phones, or left out, with text.lexicon"
+            require(settings.text.units in (None, "phones"), "text.units", rule)
+            settings.text.units = "phones"
+            settings.text.lexicon = str(Path(lexicon).expanduser().absolute())
         if settings.init is None:
             settings.encoder = with_defaults(settings.encoder)
             settings.text.units = settings.text.units or "chars"

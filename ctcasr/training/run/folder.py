@@ -37,6 +37,7 @@ class RunFolder:
         self.lessons = path / "teacher.pt"
         self.results = path / "results.json"
         self.skipped = path / "skipped.json"
+        self.missing_words = path / "missing_words.txt"
         self.curves = path / "curves.png"
         self.validations = path / "validations.jsonl"
         self.tensorboard = path / "tensorboard"

@@ -132,6 +132,7 @@ def _shareable(settings: RunSettings, model: Network) -> dict[str, Any]:
     shared = {name: asdict(getattr(settings, name)) for name in ("text", "augment", "train")}
     del shared["train"]["cache"]
     shared["train"]["teacher"] = settings.train.teacher and "(a model)"
+    shared["text"]["lexicon"] = settings.text.lexicon and "(a file)"
     for key in ("noise_root", "rooms_root"):
         shared["augment"][key] = shared["augment"][key] and "(a folder)"
     # Text among an encoder's own settings may be a path.
