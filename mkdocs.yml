@@ -31,6 +31,7 @@ nav:
   - Use:
       - transcribing.md
       - aligning.md
+      - phone-alignment.md
       - searching.md
       - voice-commands.md
       - streaming.md

@@ -123,9 +123,7 @@ def _score(
         utterances = corpus.split(name)
         others = other.for_utterances(utterances) if other else None
         decoder = load_decoder(model, settings.decoder.name, settings.decoder.options())
-        scoring = Scoring.choose(
-            model.units, model.normalizer, corpus, settings.scoring, has_lexicon=decoder.has_lexicon
-        )
+        scoring = Scoring.of(model, corpus, settings.scoring, has_lexicon=decoder.has_lexicon)
         conditions = Conditions(settings.conditions, model, decoder)
         if rival:
             others = _texts_of(rival, settings, utterances, console)

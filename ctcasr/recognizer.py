@@ -28,6 +28,7 @@ from ctcasr.evaluation import (
 )
 from ctcasr.models import AcousticModel, LogProbs, load_model
 from ctcasr.recognition.alignment.aligner import MAX_HOURS, warn_of
+from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
 from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.alternatives import NBest
 from ctcasr.recognition.decoders import Decoder, load_decoder
@@ -172,8 +173,10 @@ class Recognizer:
 
         Each place where the text and the audio differ gives a warning, and is in ``mismatches``.
         """
+        told = len(self._aligner.guesses)
         if not (script := self._aligner.read(text)).tokens:
             raise InputError("The text has no words to align.")
+        tell_of_guesses([*self._aligner.guesses.items()][told:])
         with self._opened(audio, sample_rate, channel) as source:
             if source.expected_seconds > MAX_HOURS * 3600:
                 raise InputError(f"{source.name} lasts more than {MAX_HOURS} hours. Split it.")
@@ -222,9 +225,7 @@ class Recognizer:
         if not listed:
             raise InputError("There are no utterances to evaluate.")
         corpus, settings = corpus_of({"test": listed}), ScoringSettings(**scoring)
-        counted = Scoring.choose(
-            model.units, model.normalizer, corpus, settings, has_lexicon=decoder.has_lexicon
-        )
+        counted = Scoring.of(model, corpus, settings, has_lexicon=decoder.has_lexicon)
         with reporting() as progress:
             texts = decode_outputs(model_outputs(model, listed, progress), decoder)
         figures = Results(listed, texts, counted, corpus.synthetic).figures()

@@ -16,8 +16,9 @@ augment:
 
 train:
   loss: hmm
-  epochs: 4
-  batch_seconds: 40
+  epochs: null
+  steps: 400  # more adds little, as the alignments that it learns from stay the same
+  batch_seconds: 30
   warmup: 0.03
   decay: 0.7
   examples: 0

@@ -33,10 +33,12 @@ from ctcasr.files import storage
 from ctcasr.files.ledger import Output
 from ctcasr.models import AcousticModel
 from ctcasr.models.folder import model_folder
+from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
 from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
 
 CORPUS_FORMATS = "textgrid", "eaf", "json", "ctm"
+_MISSING = "missing_words.txt"
 _log = logging.getLogger(__name__)
 
 
@@ -99,10 +101,25 @@ def align_corpus(
                 journal.add(job.source, rows[-1])
             asides += aligned.asides
     tell_of(asides)
+    if model.units == "phones":
+        _list_missing_words(aligner, recordings.values(), outputs.plan(out / _MISSING, "report"))
     faults.sum_up()
     for file in (file for each in sources for file in each.unusable):
         rows.append(Row(Path(file.file).name, table.FAILED, fault=str(file)))
     return _finish(table.doubtful_first(rows), summary, console)
+
+
+def _list_missing_words(
+    aligner: TextAligner, recordings: Iterable[Sequence[Utterance]], output: Output
+) -> None:
+    """Of the whole corpus, as lines that can be corrected and added to the dictionary."""
+    for utterance in chain.from_iterable(recordings):
+        with suppress(InputError):
+            aligner.read(utterance.text)
+    guesses = sorted(aligner.guesses.items())
+    tell_of_guesses(guesses)
+    if (guesses or output.exists) and not output.objection():
+        output.write("".join(f"{word}\t{phones}\n" for word, phones in guesses).encode())
 
 
 def _read(data: SplitSettings, out: Path, console: Console) -> list[Contents]:

@@ -14,6 +14,7 @@ from ctcasr.decoding.spelling import SymbolTable, UnitNames
 from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.errors import InputError
 from ctcasr.files.text_files import lines_of
+from ctcasr.pronunciation import Dictionary, Variant
 from ctcasr.pronunciation.entries import read_entries
 
 Pronunciations = str | Sequence[str] | Sequence[Sequence[str]]
@@ -28,6 +29,7 @@ class _Line(NamedTuple):
     where: str
     word: str
     units: Sequence[str]
+    probability: float = 1.0
 
 
 def spell_lexicon(
@@ -73,6 +75,13 @@ def pronunciations(lexicon: Lexicon, vocabulary: Vocabulary) -> dict[str, list[i
         with suppress(InputError):
             found.setdefault(line.word.lower(), _units(line, vocabulary, names))
     return found
+
+
+def dictionary_of(lexicon: Lexicon) -> Dictionary:
+    if isinstance(lexicon, str | os.PathLike):
+        return Dictionary.read(lexicon)
+    lines = (line for line in _lines(lexicon) if line.units)
+    return Dictionary((x.word, Variant(tuple(x.units), x.probability)) for x in lines)
 
 
 def _units(line: _Line, vocabulary: Vocabulary, names: UnitNames) -> list[int]:
@@ -123,5 +132,5 @@ def _pronunciations(given: Pronunciations) -> list[Sequence[str]]:
 
 
 def _parse(lines: Iterable[str], source: str) -> Iterator[_Line]:
-    for number, word, units, _ in read_entries(lines):
-        yield _Line(f"{source}, line {number}", word, units)
+    for number, word, units, probability in read_entries(lines):
+        yield _Line(f"{source}, line {number}", word, units, probability)

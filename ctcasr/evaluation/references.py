@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ctcasr.corpora import Corpus, Utterance
-from ctcasr.pronunciation import Phonetizer
+from ctcasr.models import AcousticModel
+from ctcasr.models.folder import LEXICON
+from ctcasr.pronunciation import Dictionary, Phonetizer
 from ctcasr.scoring.alternatives import Choice, resolve
 from ctcasr.settings import Settings, setting
-from ctcasr.text import Normalizer, fold_timit, ipa
+from ctcasr.text import Normalizer, fold_timit, ipa, unit_kind
+from ctcasr.text.states import are_states
 
 # sclite's alternatives, { a / b / @ }, and its optional word, (uh).
 _CHOICE = re.compile(r"\{([^{}]*/[^{}]*)\}|(?<!\S)\(([^\s()]+)\)(?!\S)")
@@ -66,6 +69,19 @@ class Scoring:
             return cls("word", settings, normalizer=normalizer, ipa_model=units == "ipa")
         corpus.require_phones()
         return cls("phone", settings, corpus.timit_phones)
+
+    @classmethod
+    def of(
+        cls, model: AcousticModel, corpus: Corpus, settings: ScoringSettings, *, has_lexicon: bool
+    ) -> Scoring:
+        """A model made for timing is scored on phones, which are made as in its training."""
+        tokens, phonetizer = model.vocabulary.tokens, None
+        if are_states(tokens):
+            own = model.folder and model.folder / LEXICON
+            dictionary = Dictionary.read(own) if own and own.exists() else None
+            phonetizer = Phonetizer(unit_kind(model.units, tokens), model.normalizer, dictionary)
+        shared = model.units, model.normalizer, corpus, settings
+        return cls.choose(*shared, has_lexicon=has_lexicon, phonetizer=phonetizer)
 
     @property
     def is_ipa(self) -> bool:

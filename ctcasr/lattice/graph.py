@@ -38,6 +38,13 @@ class Graph:
         if ((ends < 0) | (ends >= states)).any():
             raise ValueError(f"an arc names a state that is not one of the {states}")
 
+    @classmethod
+    def chain(cls, units: Indices) -> Graph:
+        """Whose paths go through every state, in order."""
+        states = np.arange(len(units))
+        initial = np.where(states == 0, 0, -np.inf)
+        return cls(units, initial, initial[::-1], states[:-1], states[1:], np.zeros(len(units) - 1))
+
     def posteriors(self, scores: Scores, groups: Indices | None = None) -> tuple[float, Scores]:
         """The log of the sum over all paths, and each unit's share of that at each frame.
 

@@ -106,9 +106,7 @@ def _best(table: Any, cells: Sequence[Any]) -> NDArray[np.intp]:
     for i in reversed(range(len(alpha) - 1)):
         ways = [(k, each) for k, each in enumerate(cells) if each.shape[1]]
         places = np.array([each[i, (j - k).clip(min=0), words] for k, each in ways])
-        scores = [
-            np.where(j < k, -1, alpha[i, j - k, words] * table[places[k]]) for k, _ in ways
-        ]
+        scores = [np.where(j < k, -1, alpha[i, j - k, words] * table[places[k]]) for k, _ in ways]
         taken = np.argmax(scores, axis=0)
         cut[:, i], j = places[taken, words], j - taken
     return cut

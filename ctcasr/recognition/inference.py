@@ -33,6 +33,10 @@ class Segment(NamedTuple):
     loudness: Loudness  # of the same frames
     constraints: NDArray[np.intp]  # the unit that a search must take at each, or _FREE
 
+    @classmethod
+    def unconstrained(cls, log_probs: LogProbs, loudness: Loudness) -> Segment:
+        return cls(0, log_probs, loudness, np.full(len(log_probs), _FREE))
+
     def search_input(self) -> LogProbs:
         """The log-probs or, if there are constraints, a copy in which those units are certain."""
         [frames] = np.nonzero(self.constraints != _FREE)

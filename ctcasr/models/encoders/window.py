@@ -30,7 +30,8 @@ class Window(nn.Module):
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         features = features.masked_fill(padding_of(lengths, features)[:, :, None], 0)
-        padded, count = functional.pad(features, (0, 0, self.context, self.context)), features.shape[1]
+        padded = functional.pad(features, (0, 0, self.context, self.context))
+        count = features.shape[1]
         windows = torch.cat([padded[:, x : x + count] for x in range(2 * self.context + 1)], dim=2)
         frames = self.projection(windows).relu()
         for layer in self.layers:

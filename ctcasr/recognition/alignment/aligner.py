@@ -21,12 +21,12 @@ from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.lattice import forced_align
-from ctcasr.models import AcousticModel, LogProbs
+from ctcasr.models import LogProbs
 from ctcasr.recognition.alignment.anchors import find_anchors
 from ctcasr.recognition.alignment.numbers import choose_readings
 from ctcasr.recognition.alignment.writing import Written
 from ctcasr.recognition.inference import Segment
-from ctcasr.recognition.timing import placed, seconds_at, with_priors
+from ctcasr.recognition.timing import Timing, placed, seconds_at, with_priors
 from ctcasr.recognition.transcript import Mismatch, Word
 from ctcasr.text import frames_to_spell
 
@@ -56,7 +56,7 @@ class _Timed(NamedTuple):
 
 
 def align_words(
-    model: AcousticModel, audio: Segment, written: Sequence[Written], progress: Progress
+    model: Timing, audio: Segment, written: Sequence[Written], progress: Progress
 ) -> tuple[list[Word], list[Mismatch]]:
     log_probs = with_priors(model, audio.search_input())
     timed, places, greedy_at = _time_labels(log_probs, written, model.vocabulary, progress)

@@ -20,13 +20,17 @@ from ctcasr.errors import InputError, some
 from ctcasr.models import AcousticModel
 from ctcasr.recognition.alignment.aligner import align_words
 from ctcasr.recognition.alignment.choices import settle
+from ctcasr.recognition.alignment.coarse import CoarseModel
 from ctcasr.recognition.alignment.evidence import Evidence, Units
+from ctcasr.recognition.alignment.phones import by_ctc, by_hmm
+from ctcasr.recognition.alignment.pronouncing import Pronouncer
 from ctcasr.recognition.alignment.punctuation import ends_sentence
 from ctcasr.recognition.alignment.script import BRACKETS, Script, Token, read_script
 from ctcasr.recognition.alignment.writing import WordTokenizer
 from ctcasr.recognition.inference import Segment
-from ctcasr.recognition.timing import with_priors
+from ctcasr.recognition.timing import Timing, frames_at, with_priors
 from ctcasr.recognition.transcript import Mismatch, Word
+from ctcasr.text.states import are_states
 
 _DOUBT_SECONDS = 1.0
 _log = logging.getLogger(__name__)
@@ -50,10 +54,21 @@ class Doubt(NamedTuple):
 class TextAligner:
     def __init__(self, model: AcousticModel, lexicon: Lexicon | None) -> None:
         self._model = model
-        self._spell = lru_cache(100_000)(WordTokenizer(model, lexicon))
+        self._coarse = CoarseModel.of(model) if are_states(model.vocabulary.tokens) else None
+        self._timing: Timing = self._coarse or model  # of the output that places the words
+        has_phones = self._coarse or model.units == "phones"
+        self._pronouncer = Pronouncer(model, lexicon) if has_phones else None
+        self._spell = lru_cache(100_000)(self._pronouncer or WordTokenizer(model, lexicon))
+
+    @property
+    def guesses(self) -> dict[str, str]:
+        """The phones that were guessed for each word so far that the dictionary lacks."""
+        return self._pronouncer.guesses if self._pronouncer else {}
 
     def read(self, text: str) -> Script:
         """This needs no audio, so a text that cannot be used is refused before the work."""
+        if self._pronouncer and (script := self._pronouncer.as_phones(text)):
+            return script
         script = read_script(text, self._spell, self._model.normalizer)
         words = [each for each in script.tokens if not (each.aside and each.aside.is_plain)]
         if words and not any(each.units for each in words):
@@ -65,7 +80,7 @@ class TextAligner:
         return script
 
     def align(self, script: Script, audio: Segment, progress: Progress = silent) -> Alignment:
-        model, tokens = self._model, script.tokens
+        model, tokens, output, audio = self._timing, script.tokens, audio, self._view(audio)
         if any(each.aside or len(each.readings) > 1 for each in tokens):
             first, _ = found = self._timed(tokens, audio, progress)
             tokens = settle(tokens, _frames(model, first), self._evidence(audio))
@@ -74,32 +89,41 @@ class TextAligner:
         else:
             found = self._timed(tokens, audio, progress)
         words, mismatches = found
+        if self._pronouncer and words:
+            said = [self._pronouncer.said(script.text, x) for x in tokens if not x.aside]
+            if self._coarse:
+                words = by_hmm(self._model, self._coarse.states, output, words, said, mismatches)
+            else:
+                words = list(by_ctc(self._model, output, words, said))
         words = list(_as_written(words, script, tokens))
         asides = dict.fromkeys(each.aside for each in tokens if each.aside)
         texts = [" ".join(script.text[each.start : each.end].split()) for each in asides]
         return Alignment(words, mismatches, _spoken(tokens), texts)
 
     def doubt(self, alignment: Alignment, audio: Segment) -> Doubt:
-        evidence, frames = self._evidence(audio), _frames(self._model, alignment.words)
+        evidence, frames = self._evidence(self._view(audio)), _frames(self._timing, alignment.words)
         costs = evidence.frame_costs(alignment.units, frames[:, 0])
-        width = min(round(_DOUBT_SECONDS / self._model.frame_seconds), len(costs))
+        width = min(round(_DOUBT_SECONDS / self._timing.frame_seconds), len(costs))
         totals = np.concatenate([[0], costs.cumsum(dtype=np.float64)])
         sums = (totals[width:] - totals[: len(totals) - width]) / evidence.frames_a_unit
         start = int(sums.argmax())
         start += int((costs[start : start + width] > 0).argmax())
         first = min(int(frames[:, 1].searchsorted(start)), len(frames) - 1)
         words = alignment.words[first : max(frames[:, 0].searchsorted(start + width), first + 1)]
-        time = min([start * self._model.frame_seconds, *(each.start for each in words[:1])])
+        time = min([start * self._timing.frame_seconds, *(each.start for each in words[:1])])
         return Doubt(float(sums.max()), time, " ".join(each.word for each in words))
 
+    def _view(self, audio: Segment) -> Segment:
+        return self._coarse.view(audio) if self._coarse else audio
+
     def _evidence(self, audio: Segment) -> Evidence:
-        return Evidence(with_priors(self._model, audio.search_input()), self._model.vocabulary)
+        return Evidence(with_priors(self._timing, audio.search_input()), self._model.vocabulary)
 
     def _timed(
         self, tokens: Sequence[Token], audio: Segment, progress: Progress
     ) -> tuple[list[Word], list[Mismatch]]:
         written = [each.written() for each in tokens if not each.aside]
-        return align_words(self._model, audio, written, progress) if written else ([], [])
+        return align_words(self._timing, audio, written, progress) if written else ([], [])
 
 
 def tell_of(asides: Sequence[str]) -> None:
@@ -108,10 +132,10 @@ def tell_of(asides: Sequence[str]) -> None:
         _log.info("Labels and asides that are not spoken take no time: %s.", examples)
 
 
-def _frames(model: AcousticModel, words: Sequence[Word]) -> NDArray[np.intp]:
+def _frames(model: Timing, words: Sequence[Word]) -> NDArray[np.intp]:
     """``(words, 2)``: the frames in which each starts and ends."""
     times = np.array([(each.start, each.end) for each in words]).reshape(-1, 2)
-    return ((times - model.frame_offset) / model.frame_seconds + 0.5).clip(min=0).astype(np.intp)
+    return frames_at(model, times).clip(min=0).astype(np.intp)
 
 
 def _spoken(tokens: Sequence[Token]) -> list[Units]:

@@ -8,9 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ctcasr.decoding.lexicon import Lexicon, pronunciations
-from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
-from ctcasr.models.folder import LEXICON
 from ctcasr.models.loading import load_pieces
 from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS
 from ctcasr.text import split_units, unit_kind
@@ -28,7 +26,7 @@ class Written(NamedTuple):
 
 
 class WordTokenizer:
-    """Words as a model's units. A phone model needs a lexicon, and uses its own by default."""
+    """Words as a model's units, if those spell. A phone model has a ``Pronouncer``."""
 
     def __init__(self, model: AcousticModel, lexicon: Lexicon | None) -> None:
         vocabulary = model.vocabulary
@@ -40,10 +38,6 @@ class WordTokenizer:
         self._pieces = self._lexicon = None
         if model.units == "pieces" and model.folder:
             self._pieces = load_pieces(model.folder)
-        if model.units == "phones" and not lexicon:
-            lexicon = model.folder and model.folder / LEXICON
-            if not lexicon or not lexicon.exists():
-                raise InputError("To align words, a phone model needs lexicon=FILE.")
         if lexicon:
             self._lexicon = pronunciations(lexicon, vocabulary)
         self._kind = (
@@ -79,8 +73,6 @@ class WordTokenizer:
     def _spell(self, word: str) -> list[int] | None:
         if self._lexicon and word in self._lexicon:
             return self._lexicon[word]
-        if self._kind == "phones":
-            return None
         if not self._pieces and (units := self._cut(word)):
             return units
         tokens = (

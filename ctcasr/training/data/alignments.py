@@ -19,8 +19,9 @@ from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.data.feature_cache import FeatureCache
 from ctcasr.training.data.flat_start import Words, flat_start
 
-_ROUNDS = 40
+_ROUNDS = 32
 _SECONDS_A_ROUND = 240
+_MOST_IN_A_ROUND = 64  # utterances
 
 
 def with_alignments(
@@ -42,7 +43,8 @@ def _rounds(
     dataset: TrainingDataset, rng: np.random.Generator, progress: Progress
 ) -> Iterator[list[tuple[Features, Words]]]:
     train, front, tokenizer = dataset.examples.train, dataset.front, dataset.examples.tokenizer
-    size = min(int(_SECONDS_A_ROUND / front.frame_seconds / train.frames.mean()) + 1, len(train))
+    enough = int(_SECONDS_A_ROUND / front.frame_seconds / train.frames.mean()) + 1
+    size = min(enough, _MOST_IN_A_ROUND, len(train))
     with closing(FeatureCache(dataset.cache_file, front)) as cache:
         for done in range(1, _ROUNDS + 1):
             utterances = []
