@@ -1,6 +1,6 @@
 """Draw the manual's picture of an alignment: a spectrogram over its word and phone tiers.
 
-    python scripts/draw_alignment.py MODEL AUDIO TEXT SECONDS docs/figures/alignment.png
+python scripts/draw_alignment.py MODEL AUDIO TEXT SECONDS docs/figures/alignment.png
 """
 
 from __future__ import annotations

@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from heapq import nlargest
 
-from ctcasr.ngram import NgramModel
+from ctcasr.ngram import NgramModel, kneser_ney
 from ctcasr.ngram.levels import BOS, EOS
 from ctcasr.pronunciation.graphones import align_letters
 
@@ -29,7 +29,11 @@ class G2P:
         if not words:
             return
         names = list(map(str, range(len(graphones))))
-        model = NgramModel.estimate(([names[x] for x in word[::-1]] for word in words), _ORDER)
+        kneser_ney.logger.addFilter(mute := lambda _: False)  # Its notes are for language models.
+        try:
+            model = NgramModel.estimate(([names[x] for x in word[::-1]] for word in words), _ORDER)
+        finally:
+            kneser_ney.logger.removeFilter(mute)
         self._step = model._tables.step
         for id_, name in enumerate(model._words[EOS + 1 :], EOS + 1):
             letter, phones = graphones[int(name)]

@@ -124,7 +124,9 @@ def _grown(spans: Sequence[Frames], loudness: Loudness, rate: float) -> NDArray[
             after = _sounding(sounds[:reach], _CLOSURE * rate) * (gap > 0)
             before = _sounding(sounds[::-1][:reach], 0) * (gap < len(spans))
         if 0 < gap < len(spans) and right - left - after - before <= _CLOSURE * rate:
-            grown[gap - 1, 1] = grown[gap, 0] = _boundary(spans[gap - 1], spans[gap], loudness, rate)
+            grown[gap - 1, 1] = grown[gap, 0] = _boundary(
+                spans[gap - 1], spans[gap], loudness, rate
+            )
         elif left < right:
             if gap > 0:
                 grown[gap - 1, 1] = min(left + max(after, _SHORTEST_TAIL * rate), right - before)

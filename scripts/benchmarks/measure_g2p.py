@@ -22,14 +22,18 @@ def sounds(variants: list[Variant]) -> list[list[str]]:
 def main() -> None:
     whole = Dictionary.read(sys.argv[1])
     held_out = set(sorted({word for word, _ in whole})[50::100])
-    rest = Dictionary((word, each) for word, each in whole if word.strip("'") not in held_out and word not in held_out)
+    rest = Dictionary(
+        (word, each)
+        for word, each in whole
+        if word.strip("'") not in held_out and word not in held_out
+    )
     started, errors, phones, wrong = time.process_time(), 0, 0, 0
     for word in held_out:
         guess = next(iter(sounds(rest.pronounce(word))), [])
         count, length = min((word_errors(x, guess), len(x)) for x in sounds(whole.pronounce(word)))
         errors, phones, wrong = errors + count, phones + length, wrong + bool(count)
     print(
-        f"{len(held_out)} words: PER {100 * errors / phones:.1f}%, {100 * wrong / len(held_out):.1f}% "
+        f"{len(held_out)} words: PER {errors / phones:.1%}, {wrong / len(held_out):.1%} "
         f"with an error, {time.process_time() - started:.1f} CPU seconds to learn and guess"
     )
 

@@ -32,7 +32,9 @@ def test_any_graph(seed):
     arcs = {(a, b): weight for (a, b), weight in arcs.items() if a != b} | {(0, 3): 0.5}
     units, (initial, final) = rng.integers(3, size=4), rng.normal(size=(2, 4))
     initial[2] = final[1] = -np.inf
-    graph = Graph(units, initial, final, *map(np.array, zip(*arcs, strict=True)), np.array([*arcs.values()]))
+    graph = Graph(
+        units, initial, final, *map(np.array, zip(*arcs, strict=True)), np.array([*arcs.values()])
+    )
     scores = rng.normal(0, [1, 5, 400][seed % 3], (1 + seed % 5, 3)).astype("f")
     paths = []
     for states in product(range(4), repeat=len(scores)):
