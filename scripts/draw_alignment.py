@@ -27,7 +27,7 @@ def main() -> None:
     )
     waveform = read_audio(audio, RATE)
     emphasised = waveform[1:] - 0.97 * waveform[:-1]
-    *_, image = top.specgram(emphasised, 96, RATE, noverlap=80, pad_to=512, cmap="Greys")
+    *_, image = top.specgram(emphasised, NFFT=96, Fs=RATE, noverlap=80, pad_to=512, cmap="Greys")
     image.set_clim(image.get_clim()[1] - 55, None)
     top.set(ylim=(0, 7000), ylabel="Hz", xlim=(max(words[0].start - 0.1, 0), words[-1].end))
     for axes, (name, tier) in zip(rows, tiers.items(), strict=True):
