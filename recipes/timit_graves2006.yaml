@@ -31,7 +31,12 @@ encoder:
 augment:
   noise: 0
   reverb: 0
-  {tempo: 0, warp: 0, silence: 0, band_limit: 0, frequency_masks: 0, time_masks_per_second: 0}
+  tempo: 0
+  warp: 0
+  silence: 0
+  band_limit: 0
+  frequency_masks: 0
+  time_masks_per_second: 0
 
 train:
   epochs: 200

@@ -76,11 +76,16 @@ def tiers(path):
     return {tier.name: [(x.label, x.start) for x in tier.entries] for tier in grid.tiers}
 
 
-def timed(text, said, origin=0.0):
-    """Its words, each with the time at which its letters begin."""
+def timed(text, said):
+    """Its words, each with its start: at its letters, or in a space too short to be a pause."""
+
+    def start(at):
+        if said[:at].strip() and said[at - 2] != " ":
+            return pytest.approx(at * LETTER - 0.05, abs=0.051)
+        return pytest.approx(at * LETTER, abs=0.025)
+
     places = [at for at, x in enumerate(said) if x != " " and f" {said}"[at] == " "]
-    times = (pytest.approx(origin + at * LETTER, abs=0.025) for at in places)
-    return list(zip(text.split(), times, strict=True))
+    return list(zip(text.split(), map(start, places), strict=True))
 
 
 def table(out):

@@ -78,7 +78,7 @@ def test_each_command_has_its_own_default_folder():
         ("train train.epochs=0", "train.epochs must be above 0"),
         ("train train.learning_rate=nan", "train.learning_rate must be"),
         ("train text.units=words", "text.units must be one of chars, ipa, phones, pieces"),
-        ("train +recipe=timmit", "no recipe 'timmit'. Choose from adapters, an4"),
+        ("train +recipe=timmit", "no recipe 'timmit'. Choose from adapters, aligner"),
         ("train encoder=lstm", "no encoder 'lstm'"),
         ("train +recipe=timit data.root=nowhere", "nowhere does not exist"),
         ("train +recipe=timit data.root=.", "is not a corpus"),

@@ -68,22 +68,22 @@ def test_waveforms_silence_and_single_samples(demo_run, clear):
 def test_planted_words_come_back_with_their_times(tiny_run, options):
     model = load_model(tiny_run)
     tokens = model.vocabulary.tokens
-    path = [tokens.index(unit) if unit != "-" else -1 for unit in "--aa-t  --te-e-"]
+    path = [tokens.index(unit) if unit != "-" else -1 for unit in "--aa-t  ----te-e-"]
     sure = np.where(np.arange(len(path)) == 5, 0.8, 0.999)
     probabilities = np.outer((1 - sure) / (len(tokens) - 1), np.ones(len(tokens)))
     probabilities[np.arange(len(path)), path] = sure
     model.log_probs = lambda waveforms: [np.log(probabilities).astype(np.float32)]
 
     recognizer = Recognizer(model, Decoder(model.vocabulary, options))
-    # Frame t lasts 30 ms, and is centred on 30t. The sound outlasts the first word by a frame.
-    sound = np.sin(np.arange(7000.0))
-    sound[:720] = sound[3110:4560] = sound[6470:] = 0
+    # Frame t lasts 30 ms, and is centred on 30t. A word outlasts its units by 40 ms, if it can.
+    sound = np.sin(np.arange(7960.0))
+    sound[:720] = sound[3110:5520] = sound[7430:] = 0
     words = recognizer.transcribe(sound, sample_rate=16000).words
-    assert [astuple(word)[:3] for word in words] == [("at", 0.045, 0.195), ("tee", 0.285, 0.405)]
+    assert [astuple(word)[:3] for word in words] == [("at", 0.045, 0.205), ("tee", 0.345, 0.495)]
     # Each answers for the frames between its neighbours, which torch's loss sums over too.
     log_probs = torch.tensor(probabilities).log()
     for word, rows, text in zip(
-        words, (log_probs[:10], log_probs[6:]), ("at ", " tee"), strict=True
+        words, (log_probs[:12], log_probs[6:]), ("at ", " tee"), strict=True
     ):
         target = torch.tensor(list(map(tokens.index, text)))
         loss = torch.nn.functional.ctc_loss(

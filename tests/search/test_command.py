@@ -13,7 +13,7 @@ from commands import ctcasr
 from ctcasr import InputError
 
 KEYWORDS = "keywords=[river,the riv*,desert]"
-HITS = [("a", "the riv*", 0.5, 0.86), ("a", "river", 0.66, 0.86), ("b", "river", 2.0, 2.2)]
+HITS = [("a", "the riv*", 0.5, 0.86), ("a", "river", 0.64, 0.86), ("b", "river", 2.0, 2.2)]
 
 
 @pytest.fixture(autouse=True)

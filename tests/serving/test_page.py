@@ -244,6 +244,8 @@ def test_every_job_works_by_keyboard_on_a_phone_with_a_key(
             press(key)
         pytest.fail(f"{key} never reaches {name}.")
 
+    # Playwright only begins to catch file choosers some time after it is given a listener.
+    page.on("filechooser", lambda _: None)
     with serving(key=KEY) as server:
         page.goto(server.url)
         expect(page.locator("#key")).to_be_focused()

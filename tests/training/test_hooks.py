@@ -44,9 +44,8 @@ def test_each_loss_is_reported_for_each_label(fit):
 
     steps = []
     watch = on(after_step=lambda loop: steps.append((loop.losses, loop.batch.labels)))
-    [row] = fit(
-        ONE_EPOCH | {"train.consistency": 0.1}, objectives=[constant], hooks=[watch]
-    ).history
+    settings = ONE_EPOCH | {"train.consistency": 0.1, "augment.noise_alone": 0}
+    [row] = fit(settings, objectives=[constant], hooks=[watch]).history
     assert {losses["constant"] for losses, _ in steps} == {row["constant_loss"]} == {0.25}
     mean = np.average([losses["ctc"] for losses, _ in steps], weights=[x for _, x in steps])
     assert (row["loss"], row["consistency_loss"] > 0) == (pytest.approx(mean), True)

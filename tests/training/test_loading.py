@@ -83,7 +83,7 @@ def test_joined_pairs_keep_their_words_and_fit_their_frames(tmp_path, stride):
         batch = dataset[BatchPlan([*range(5)], Timing(0.9, 0, True), [*range(seed, seed + 6)])]
         spelt = ["".join(" ab"[unit] for unit in row.target) for row in batch.rows]
         assert spelt == ["a b b a", "aa b b", "ab ba"]
-        for [view], target in batch.rows:
+        for [view], target, *_ in batch.rows:
             log_probs, lengths, _ = network(*network.pad([view]))
             assert ctc_loss(log_probs, torch.tensor([target]), lengths, [len(target)], 3).isfinite()
 
