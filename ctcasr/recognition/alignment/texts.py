@@ -109,7 +109,8 @@ class TextAligner:
         start = int(sums.argmax())
         start += int((costs[start : start + width] > 0).argmax())
         first = min(int(frames[:, 1].searchsorted(start)), len(frames) - 1)
-        words = alignment.words[first : max(frames[:, 0].searchsorted(start + width), first + 1)]
+        end = max(int(frames[:, 0].searchsorted(start + width)), first + 1)
+        words = alignment.words[first:end]
         time = min([start * self._timing.frame_seconds, *(each.start for each in words[:1])])
         return Doubt(float(sums.max()), time, " ".join(each.word for each in words))
 

@@ -42,8 +42,8 @@ class Posteriorgram(NamedTuple):
                 for (first, last), word in zip(spans, timed, strict=True):
                     knots += [(segment.first + first, word.start), (segment.first + last, word.end)]
                 words += labelling.words
-                for word, (first, last) in zip(labelling.words, labelling.spans, strict=True):
-                    letters.append(len(word) if vocabulary.has_pieces else last - first)
+                for text, (first, last) in zip(labelling.words, labelling.spans, strict=True):
+                    letters.append(len(text) if vocabulary.has_pieces else last - first)
             if segment.first:  # The cut before it ends a word.
                 nothing = segment.until(segment.first)
                 log_probs = joined([nothing, segment], vocabulary).search_input()

@@ -47,7 +47,7 @@ def _rounds(
     size = min(enough, _MOST_IN_A_ROUND, len(train))
     with closing(FeatureCache(dataset.cache_file, front)) as cache:
         for done in range(1, _ROUNDS + 1):
-            utterances = []
+            utterances: list[tuple[Features, Words]] = []
             for index in np.sort(rng.choice(len(train), size, replace=False)).tolist():
                 each = train.utterances[index]
                 with suppress(InputError):  # training will name it
