@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 import unicodedata
@@ -21,7 +20,7 @@ _MOST_VARIANTS = 16  # of a word; the least likely are dropped
 _LEAST_PROBABILITY = 0.01
 _GUESSES = 3
 _STRESSED = re.compile(r"[AEIOU][A-Z][012]")  # ARPAbet's vowels
-_JOINED = re.compile(r"[^,;]+[,;][^,;]+")  # as a spreadsheet saves two columns
+_JOINED = re.compile(r'[^,;]+([,;][^,;]+)+|".+"')  # as a spreadsheet saves columns
 
 
 class Variant(NamedTuple):
@@ -108,11 +107,11 @@ def _checked(lines: Iterable[str], name: str) -> Iterator[tuple[str, Variant]]:
     for line, word, phones, probability in read_entries(lines):
         fault = None
         if _JOINED.fullmatch(word) and not seen:
-            fault = f"{word[:40]!r} looks like two columns. Put a tab or spaces between them"
+            fault = f"{word[:40]!r} looks like CSV. Save the columns with tabs and no quotes"
         elif not 0 < len(phones) <= _LONGEST:
             fault = f"{word[:40]!r} must be followed by 1 to {_LONGEST} phones, between spaces"
-        elif not (math.isfinite(probability) and probability <= 1):
-            fault = f"the probability of {word[:40]!r} must be from 0 to 1"
+        elif not probability <= 1:
+            fault = f"the probability of {word[:40]!r} must be a number from 0 to 1"
         elif len(seen) > _MOST_PHONES:
             fault = f"there are over {_MOST_PHONES} different phones. Put spaces between phones"
         if fault:

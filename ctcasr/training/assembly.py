@@ -304,7 +304,7 @@ class Assembly:
             len(examples.train),
             loop.dataset.seconds / 60,
             len(loop.dataset.unit_of) - 1,
-            examples.tokenizer.units,
+            "HMM states" if loop.dataset.gaussians else examples.tokenizer.units,
         )
         if self.pool:
             message = "There are also %.1f minutes without transcripts, in %d segments."

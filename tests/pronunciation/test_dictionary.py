@@ -21,6 +21,7 @@ def read(tmp_path, text, encoding="utf-8"):
         ("read R EH1 D\n\nread(2) R IY1 D # present\nread(3) R IY0 D\n", "utf-8"),
         ("Read\tR EH1 D\r\nread\tR IY1 D\r\n\t\r\n", "utf-8-sig"),
         ("read\tR EH1 D\r\nread\tR IY1 D", "utf-16"),
+        ("read\t\tR EH1 D\nread\tR\tIY1\tD # the present\n", "utf-8"),
     ],
 )
 def test_files_as_they_come(tmp_path, text, encoding):
@@ -34,6 +35,7 @@ def test_files_as_they_come(tmp_path, text, encoding):
         "the\t0.25\t0.06\t1.2\t0.97\tð iː\nthe\t1.0\t0.01\t2.14\t1.1\tð ə\n",
         "the\t0,25\t0,06\t1\t0,97\tð iː\nthe\t1\t0\t2,14\t1,1\tð ə\n",
         "the 2.5e-1 ð iː\nthe 1.0 ð ə\n",
+        "the\t2.5E-01\tð iː\nthe\t1.0E+00\tð ə\n",
     ],
 )
 def test_probabilities(tmp_path, text):
@@ -50,11 +52,14 @@ def test_a_digit_may_be_a_phone(tmp_path):
     [
         ("", "has no words"),
         ("a AH0\ncat\n", "line 2: 'cat' must be followed"),
-        ("cat,K AE T\n", "line 1: .* two columns"),
+        ("cat,K AE T\n", "line 1: .* like CSV"),
+        ("cat;0.9;K AE T\n", "line 1: .* like CSV"),
+        ('"cat"\t"K AE T"\n', "line 1: .* like CSV"),
+        ("a\t1.0\tAH0\ncat\t#DIV/0!\tK AE T\n", "line 2: the probability"),
         ("cat 7.5 K AE T\n", "line 1: the probability"),
         ("".join(f"w{n} p{n}\n" for n in range(2000)), "spaces between phones"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_faults_are_named(tmp_path, text, says):
     with pytest.raises(InputError, match=f"words.dict.*{says}"):
