@@ -1,6 +1,6 @@
 # @package _global_
-# A small BiLSTM that learns from a larger model. It needs data.root and train.teacher, and gains
-# most from speech without transcripts, as data.unlabelled.
+# A small BiLSTM that learns from a larger model. It needs data.root and train.teacher, and also
+# learns from speech without transcripts, as data.unlabelled.
 defaults: [own_language]
 
 train:
