@@ -19,7 +19,7 @@ pytest.importorskip("onnx")
 pytestmark = pytest.mark.filterwarnings("ignore:This is a demo model")
 
 # What the manual's install command leaves out.
-ABSENT = "torch torchaudio transformers matplotlib jinja2 safetensors onnx av"
+ABSENT = "torch torchaudio transformers matplotlib jinja2 safetensors onnx av regex"
 
 
 def export(model, out, *settings):
@@ -71,6 +71,7 @@ def test_it_runs_with_its_language_model_and_without_torch(demo_run, demo_corpus
     assert finished.stdout == f"{utterance.text}\n", finished.stderr
     assert "Using the tuned decoder" in finished.stderr
     grammar = f"decoder.grammar=[stop,{utterance.text.upper()}]"
+    command[2] = script.replace(", 'regex'", "")  # which the manual adds for a grammar
     finished = subprocess.run([*command, f"model={out}", grammar], capture_output=True, text=True)
     assert finished.stdout == f"{utterance.text.upper()}\n", finished.stderr
     refused = subprocess.run([*command, f"model={demo_run}"], capture_output=True, text=True)

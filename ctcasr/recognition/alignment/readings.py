@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import islice, product
 
 from ctcasr.text import Normalizer
-from ctcasr.text.languages import find_language
 
 _CURRENCIES = {"$": "USD", "£": "GBP", "€": "EUR", "¥": "JPY", "₹": "INR"}
 _UNITS = {"%": "concentr-percent", "°": "angle-degree"}
@@ -39,6 +38,8 @@ def readings(word: str, normalizer: Normalizer) -> list[str]:
 
 
 def _said(body: str, normalizer: Normalizer) -> Iterator[str]:
+    from ctcasr.text.languages import find_language  # which needs more than transcribing does
+
     code = find_language(str(normalizer.language)).code
     if (amount := _AMOUNT.fullmatch(body)) and (sign := amount["first"] or amount["last"]):
         yield from _amounts(amount["number"], sign, normalizer, code)
