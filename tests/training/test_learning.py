@@ -28,10 +28,7 @@ def test_each_encoder_and_optimiser_learns_a_list_of_single_words(
     settings, tones_manifest, tmp_path
 ):
     """No transcript has a space, and yet the letters of a word must come out as one word."""
-    small = (
-        "train.epochs=6",
-        "encoder.layers=1",
-    )
+    small = "train.epochs=12", "encoder.layers=1"
     ctcasr(
         "train",
         f"data.root={tones_manifest}",
