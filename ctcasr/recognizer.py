@@ -27,13 +27,14 @@ from ctcasr.evaluation import (
     model_outputs,
 )
 from ctcasr.models import AcousticModel, LogProbs, load_model
+from ctcasr.models.folder import own_lexicon
 from ctcasr.recognition.alignment.aligner import MAX_HOURS, warn_of
 from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
 from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.alternatives import NBest
 from ctcasr.recognition.decoders import Decoder, load_decoder
 from ctcasr.recognition.inference import SECONDS_AT_ONCE, Segment, chunks_of, infer, joined
-from ctcasr.recognition.search.keywords import Alphabet, checked_keywords, own_lexicon
+from ctcasr.recognition.search.keywords import Alphabet, checked_keywords
 from ctcasr.recognition.search.posteriorgram import Posteriorgram
 from ctcasr.recognition.search.searcher import THRESHOLD, Hit, Searcher, check_threshold
 from ctcasr.recognition.search.store import Cache, Store, model_key

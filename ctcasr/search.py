@@ -29,10 +29,10 @@ from ctcasr.cli.recordings import Named, chosen_channels, find_recordings, resul
 from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require, some
 from ctcasr.files.text_files import read_lines
-from ctcasr.models.folder import model_folder
+from ctcasr.models.folder import model_folder, own_lexicon
 from ctcasr.recognition import Decoder
 from ctcasr.recognition.search import writers
-from ctcasr.recognition.search.keywords import Alphabet, checked_keywords, fault_of, own_lexicon
+from ctcasr.recognition.search.keywords import Alphabet, checked_keywords, fault_of
 from ctcasr.recognition.search.page import page
 from ctcasr.recognition.search.posteriorgram import Posteriorgram
 from ctcasr.recognition.search.searcher import THRESHOLD, Searcher, Spotted

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.models import AcousticModel
-from ctcasr.models.folder import LEXICON
+from ctcasr.models.folder import own_lexicon
 from ctcasr.pronunciation import Dictionary, Phonetizer
 from ctcasr.scoring.alternatives import Choice, resolve
 from ctcasr.settings import Settings, setting
@@ -77,8 +77,8 @@ class Scoring:
         """A model made for timing is scored on phones, which are made as in its training."""
         tokens, phonetizer = model.vocabulary.tokens, None
         if are_states(tokens):
-            own = model.folder and model.folder / LEXICON
-            dictionary = Dictionary.read(own) if own and own.exists() else None
+            own = own_lexicon(model.folder)
+            dictionary = Dictionary.read(own) if own else None
             phonetizer = Phonetizer(unit_kind(model.units, tokens), model.normalizer, dictionary)
         shared = model.units, model.normalizer, corpus, settings
         return cls.choose(*shared, has_lexicon=has_lexicon, phonetizer=phonetizer)

@@ -33,6 +33,11 @@ def model_folder(name: str | os.PathLike[str] | None) -> Path | None:
     return next((folder for folder in folders if (folder / DESCRIPTION).is_file()), None)
 
 
+def own_lexicon(folder: Path | None) -> Path | None:
+    """The one that a phone model keeps in its folder."""
+    return folder / LEXICON if folder and (folder / LEXICON).is_file() else None
+
+
 def own_vocabulary(units: str, tokens: Sequence[str]) -> Vocabulary:
     """That of a model trained here, in which a phone such as "|" is no word boundary."""
     mark = {"chars": " ", "ipa": " ", "pieces": PIECE_MARK}.get(units)

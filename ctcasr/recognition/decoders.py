@@ -20,7 +20,7 @@ from ctcasr.decoding.vocabulary import Vocabulary, is_unspaced
 from ctcasr.errors import InputError, require
 from ctcasr.files import storage
 from ctcasr.models import AcousticModel, LogProbs
-from ctcasr.models.folder import LEXICON
+from ctcasr.models.folder import own_lexicon
 from ctcasr.ngram import NgramModel
 from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS, UNSPOKEN, readings
 from ctcasr.recognition.tuned import STORED_FILES, TUNED, load_given, load_tuned
@@ -215,8 +215,8 @@ def _grammar_decoder(model: AcousticModel, options: Mapping[str, Any]) -> Decode
     ]:
         raise InputError(f"A grammar has no use for decoder.{unused[0]}. Leave out one of the two.")
     lexicon = options.get("lexicon") or load_given(model.folder).get("lexicon")
-    if model.units == "phones" and not lexicon and model.folder:
-        lexicon = next(model.folder.glob(LEXICON), None)
+    if model.units == "phones" and not lexicon:
+        lexicon = own_lexicon(model.folder)
     grammar = _as_spoken(options["grammar"], model)
     return Decoder(model.vocabulary, {**options, "grammar": grammar, "lexicon": lexicon})
 

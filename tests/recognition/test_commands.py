@@ -68,6 +68,18 @@ def test_a_phone_model_uses_its_own_lexicon(tmp_path):
         load_decoder(model, "auto", {"grammar": ["gn"]})
 
 
+@pytest.mark.parametrize(("rest", "other"), [([], "go"), (["[unk]"], "[unk]")])
+def test_a_phone_models_phrase_list_is_spelt_by_its_own_lexicon(tmp_path, caplog, rest, other):
+    tokens = ["g", "n", "ow", "h#", "_"]
+    model = model_of(tokens, "phones", tmp_path)
+    with pytest.raises(InputError, match="a phone model needs lexicon=FILE"):
+        decoder_for(["go", *rest], model, Decoder(model.vocabulary))
+    (tmp_path / LEXICON).write_text("go g ow\nno n ow\n")
+    decoder = decoder_for(["go", "n", *rest], model, Decoder(model.vocabulary))
+    assert "cannot spell 'n'" in caplog.text  # which is a phone, but no word
+    assert [heard(decoder, ["h#", x, "ow", "h#"], tokens) for x in "gn"] == ["go", other]
+
+
 def test_a_phrase_list_has_its_words_in_any_order_and_skips_unknown_ones(caplog):
     model = model_of(LETTERS)
     usual = Decoder(model.vocabulary)

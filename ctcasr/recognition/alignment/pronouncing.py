@@ -14,7 +14,7 @@ from ctcasr.decoding.lexicon import Lexicon, dictionary_of
 from ctcasr.decoding.spelling import UnitNames
 from ctcasr.errors import InputError, some
 from ctcasr.models import AcousticModel
-from ctcasr.models.folder import LEXICON
+from ctcasr.models.folder import own_lexicon
 from ctcasr.pronunciation import Phonetizer
 from ctcasr.recognition.alignment.punctuation import Place
 from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS
@@ -41,8 +41,8 @@ class Pronouncer:
     def __init__(self, model: AcousticModel, lexicon: Lexicon | None) -> None:
         names, self._normalizer = UnitNames(model.vocabulary), model.normalizer
         self._find: Callable[[str], Any] = cache(partial(_unit_of, names))
-        if not lexicon and model.units == "phones" and model.folder:
-            lexicon = own if (own := model.folder / LEXICON).exists() else None
+        if not lexicon and model.units == "phones":
+            lexicon = own_lexicon(model.folder)
         self._dictionary = None
         if lexicon:
             self._dictionary = dictionary_of(lexicon).only(lambda x: self._find(x) is not None)

@@ -8,7 +8,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ctcasr.decoding.lexicon import Lexicon, pronunciations
+from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel
+from ctcasr.models.folder import own_lexicon
 from ctcasr.models.loading import load_pieces
 from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS
 from ctcasr.text import split_units, unit_kind
@@ -26,7 +28,7 @@ class Written(NamedTuple):
 
 
 class WordTokenizer:
-    """Words as a model's units, if those spell. A phone model has a ``Pronouncer``."""
+    """Words as a model's units, with no guesses. A phone model uses its own lexicon by default."""
 
     def __init__(self, model: AcousticModel, lexicon: Lexicon | None) -> None:
         vocabulary = model.vocabulary
@@ -38,6 +40,8 @@ class WordTokenizer:
         self._pieces = self._lexicon = None
         if model.units == "pieces" and model.folder:
             self._pieces = load_pieces(model.folder)
+        if model.units == "phones" and not (lexicon := lexicon or own_lexicon(model.folder)):
+            raise InputError("To spell words, a phone model needs lexicon=FILE.")
         if lexicon:
             self._lexicon = pronunciations(lexicon, vocabulary)
         self._kind = (
@@ -73,6 +77,8 @@ class WordTokenizer:
     def _spell(self, word: str) -> list[int] | None:
         if self._lexicon and word in self._lexicon:
             return self._lexicon[word]
+        if self._kind == "phones":
+            return None
         if not self._pieces and (units := self._cut(word)):
             return units
         tokens = (

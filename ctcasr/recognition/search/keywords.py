@@ -8,7 +8,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice, product
-from pathlib import Path
 from typing import NamedTuple
 
 from ctcasr.decoding.lexicon import Lexicon, spell_lexicon
@@ -16,7 +15,6 @@ from ctcasr.decoding.spelling import SymbolTable
 from ctcasr.decoding.vocabulary import Vocabulary, is_unspaced
 from ctcasr.errors import InputError, some
 from ctcasr.models import AcousticModel
-from ctcasr.models.folder import LEXICON
 from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS, UNSPOKEN, readings
 from ctcasr.recognition.search.graph import GAP, Graph, GraphBuilder
 from ctcasr.text import Normalizer
@@ -79,11 +77,6 @@ def fault_of(keyword: object) -> str | None:
     if WILDCARD in inner or inner != inner.strip():
         return "may have a * only before its first letter or after its last"
     return None
-
-
-def own_lexicon(folder: Path | None) -> Path | None:
-    """The one that a phone model keeps in its folder."""
-    return folder / LEXICON if folder and (folder / LEXICON).is_file() else None
 
 
 def compile_keywords(
