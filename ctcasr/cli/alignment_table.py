@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ctcasr.corpora.read.tables.rows import FORMULA
 from ctcasr.evaluation.alignments import Aligned
+from ctcasr.recognition.writers.sheets import report_csv
 
 TABLE = "alignments.csv"
 JOURNAL = ".ctcasr-aligned"
@@ -78,12 +76,7 @@ def doubtful_first(rows: Iterable[Row]) -> list[Row]:
 
 
 def as_csv(rows: Sequence[Row]) -> bytes:
-    """For a spreadsheet, in which no cell is to be a formula."""
-    writer = csv.writer(stream := io.StringIO())
-    writer.writerow(Row._fields)
-    for row in rows:
-        writer.writerow(f"'{x}" if isinstance(x, str) and FORMULA.match(x) else x for x in row)
-    return stream.getvalue().encode("utf-8-sig", "surrogateescape")
+    return report_csv(Row._fields, rows).encode(errors="surrogateescape")
 
 
 def as_text(rows: Sequence[Row]) -> str:

@@ -142,6 +142,12 @@ def writable(name: str | os.PathLike[str]) -> Path:
     return path
 
 
+def user_cache() -> Path:
+    """Where this user's results are kept that can be computed again."""
+    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(os.path.expanduser(home), "ctcasr")  # noqa: PTH111
+
+
 def identity_of(path: str | os.PathLike[str]) -> object:
     """The same for every name and link that a file has."""
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from operator import eq
 
@@ -31,6 +32,11 @@ def split_units(text: str, units: str, normalizer: Normalizer) -> list[str]:
     if units == "phones":
         return text.split()
     raise InputError(f"text.units must be chars, ipa or phones, not {units!r}.")
+
+
+def without_accents(word: str) -> str:
+    """For a model that lacks them. Ligatures and the like become plain letters too."""
+    return "".join(x for x in unicodedata.normalize("NFKD", word) if not unicodedata.combining(x))
 
 
 def unit_kind(units: str, tokens: Collection[str]) -> str:

@@ -32,13 +32,14 @@ def choose_objectives(
     plain = partial(ctc_loss, reduction="none", backend=settings.loss_backend)
     ctc: Objective = Ctc(criterion or plain)
     weights = {"consistency": settings.consistency, "distillation": settings.distillation}
+    require(
+        criterion is None or settings.loss == "ctc", "train.loss", "ctc if you give a criterion"
+    )
     if settings.loss == "wildcard":
-        require(criterion is None, "train.loss", "ctc if you give a criterion")
         require(settings.loss_backend == "auto", "train.loss_backend", "auto here")
         boundary = network.vocabulary.boundary_unit if network.units in ("chars", "ipa") else None
         ctc = WildcardCtc(settings, boundary)
     if settings.loss == "hmm":
-        require(criterion is None, "train.loss", "ctc if you give a criterion")
         require(not settings.prior_scale, "train.prior_scale", "0 here, as an HMM has its own")
         ctc = cross_entropy
     if share := settings.intermediate_ctc:

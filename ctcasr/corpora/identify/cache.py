@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,8 +21,7 @@ def cached(question: Iterable[NDArray[Any]], search: Callable[[], Places]) -> Pl
     key = hashlib.sha256(_VERSION)
     for part in question:
         key.update(repr(part.shape).encode() + part.tobytes())
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    path = home / "ctcasr" / "same-speech" / f"{key.hexdigest()[:32]}.npy"
+    path = storage.user_cache() / "same-speech" / f"{key.hexdigest()[:32]}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)
     pairs = search()

@@ -7,6 +7,7 @@ audio, as any other model's does.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,15 +41,19 @@ class CoarseModel:
 
     def view(self, audio: Segment) -> Segment:
         """A whole recording's output, with each phone's states added up and frames merged."""
-        merging = np.eye(len(self.vocabulary), dtype="f")
-        for unit, states in self.states.items():
-            merging[states] = merging[unit]
         parts = []
         for first in range(0, len(audio.log_probs), _AT_ONCE):
             shares = np.exp(audio.since(first).until(first + _AT_ONCE).search_input())
-            parts.append(np.log(_merged(shares) @ merging + 1e-30))
+            parts.append(np.log(_merged(shares) @ self._merging + 1e-30))
         log_probs = np.concatenate(parts)
         return Segment.unconstrained(log_probs, _merged(audio.loudness))
+
+    @cached_property
+    def _merging(self) -> LogProbs:
+        merging = np.eye(len(self.vocabulary), dtype="f")
+        for unit, states in self.states.items():
+            merging[states] = merging[unit]
+        return merging
 
 
 def _merged(rows: LogProbs) -> LogProbs:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ from ctcasr.pronunciation import Phonetizer
 from ctcasr.recognition.alignment.punctuation import Place
 from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS
 from ctcasr.recognition.alignment.script import BRACKETS, MAX_CHARACTERS, Reading, Script, Token
-from ctcasr.text import unit_kind
+from ctcasr.text import unit_kind, without_accents
 
 _log = logging.getLogger(__name__)
 
@@ -103,8 +102,7 @@ class Pronouncer:
 
     def _ways(self, word: str) -> list[Way]:
         """An accent that the model lacks is left out."""
-        decomposed = unicodedata.normalize("NFKD", word.casefold())
-        plain = "".join(each for each in decomposed if not unicodedata.combining(each))
+        plain = without_accents(word.casefold())
         is_listed = self._dictionary and word not in self._dictionary and plain in self._dictionary
         for form in [plain] if is_listed else [word, plain]:
             ways = [

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from ctcasr.models import AcousticModel
 from ctcasr.models.folder import own_lexicon
 from ctcasr.models.loading import load_pieces
 from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS
-from ctcasr.text import split_units, unit_kind
+from ctcasr.text import split_units, unit_kind, without_accents
 from ctcasr.text.normalization import AS_WRITTEN, Normalizer
 
 _UNCHANGED = Normalizer(AS_WRITTEN)
@@ -65,8 +64,7 @@ class WordTokenizer:
             "" if "'" in self._normalizer.letters else "'"
         )  # at a word's edge, they may quote it
         for word in (each.strip(marks) for each in reading.split()):
-            decomposed = unicodedata.normalize("NFKD", word.casefold().replace("'", ""))
-            plain = "".join(each for each in decomposed if not unicodedata.combining(each))
+            plain = without_accents(word.casefold().replace("'", ""))
             spelt = self._spell(word) or self._spell(plain)
             if not spelt:
                 return None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,7 +16,7 @@ from ctcasr.errors import InputError, some
 from ctcasr.models import AcousticModel
 from ctcasr.recognition.alignment.readings import SPOKEN_SIGNS, UNSPOKEN, readings
 from ctcasr.recognition.search.graph import GAP, Graph, GraphBuilder
-from ctcasr.text import Normalizer
+from ctcasr.text import Normalizer, without_accents
 
 WILDCARD = "*"
 MAX_KEYWORDS = 20_000
@@ -151,9 +150,7 @@ class _Speller:
 
     def _spellings(self, word: str) -> list[str]:
         """Accents and apostrophes are left out if the model lacks them."""
-        plain = "".join(
-            x for x in unicodedata.normalize("NFKD", word) if not unicodedata.combining(x)
-        )
+        plain = without_accents(word)
         for each in (word, plain, plain.replace("'", "")):
             if listed := self._listed.get(each.casefold()):
                 return listed

@@ -48,8 +48,7 @@ class Store:
     """
 
     def __init__(self, model: str | None, cache: Cache) -> None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "ctcasr")
-        folder = os.path.expanduser(home if isinstance(cache, bool) else cache)  # noqa: PTH111
+        folder = storage.user_cache() if isinstance(cache, bool) else os.path.expanduser(cache)  # noqa: PTH111
         self._folder = Path(folder, "search", model) if model and cache else None
         self._has_failed = False
 

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctcasr.corpora.read.annotations.document import WORD_TIMES
-from ctcasr.corpora.read.tables.rows import FORMULA
 from ctcasr.recognition.search.searcher import Hit
 from ctcasr.recognition.transcript import Word
 from ctcasr.recognition.writers.elan import eaf
 from ctcasr.recognition.writers.praat import textgrid
+from ctcasr.recognition.writers.sheets import report_csv
 from ctcasr.recognition.writers.tiers import Passage, Voice, voices_of
 
 _TIER = "hits"
-_TIER_TYPE = re.compile(r'(LINGUISTIC_TYPE_(?:REF|ID))="[^"]*"')
 _FIELDS = [each.name for each in fields(Hit)]
 
 
@@ -48,11 +44,7 @@ def json_lines(searched: Iterable[Searched]) -> str:
 
 
 def sheet(searched: Iterable[Searched]) -> str:
-    """CSV. Excel takes a file for UTF-8 only if it has a byte-order mark."""
-    table = csv.writer(stream := io.StringIO())
-    table.writerow(["path", "channel", *_FIELDS])
-    table.writerows(map(_cell, row.values()) for row in _rows(searched))
-    return "\ufeff" + stream.getvalue()
+    return report_csv(["path", "channel", *_FIELDS], (row.values() for row in _rows(searched)))
 
 
 def for_praat(channels: Sequence[Searched], folder: Path | None) -> str:
@@ -64,8 +56,15 @@ def for_elan(channels: Sequence[Searched], folder: Path | None) -> str:
     """One recording's, to lie in ``folder``. Training passes over tiers of this type."""
     path, picked = channels[0].path, channels[0].channel is not None
     tiers = _tiers(channels)
-    document = eaf(path, tiers, picked=picked, with_words=False, tier_name=_TIER, folder=folder)
-    return _TIER_TYPE.sub(rf'\1="{WORD_TIMES}"', document)
+    return eaf(
+        path,
+        tiers,
+        picked=picked,
+        with_words=False,
+        tier_name=_TIER,
+        tier_type=WORD_TIMES,
+        folder=folder,
+    )
 
 
 def _tiers(channels: Sequence[Searched]) -> list[Voice]:
@@ -83,7 +82,3 @@ def _rows(searched: Iterable[Searched]) -> Iterator[dict[str, Any]]:
     for each in searched:
         source = {"path": each.path, "channel": each.channel or 1}
         yield from (source | {name: getattr(hit, name) for name in _FIELDS} for hit in each.hits)
-
-
-def _cell(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value.lstrip()) else value

@@ -32,6 +32,7 @@ def eaf(
     picked: bool,
     with_words: bool,
     tier_name: str | None = None,
+    tier_type: str = _UTTERANCES,
     folder: Path | None = None,
 ) -> str:
     """A tier of utterances for each voice and, ``with_words``, their words and phones below it.
@@ -61,7 +62,7 @@ def eaf(
     for voice in voices:
         who = {"PARTICIPANT": _NOT_XML.sub("\ufffd", voice.speaker)} if voice.speaker else {}
         name, *below = (_NOT_XML.sub("\ufffd", x) for x in _names(tier_name, voice, picked))
-        tier = SubElement(document, "TIER", who, LINGUISTIC_TYPE_REF=_UTTERANCES, TIER_ID=name)
+        tier = SubElement(document, "TIER", who, LINGUISTIC_TYPE_REF=tier_type, TIER_ID=name)
         for passage in voice.passages:
             annotate(tier, passage.start, passage.end, passage.text)
         words, phones = [Annotation(x.start, x.end, x.word) for x in voice.words], voice.phones
@@ -76,7 +77,7 @@ def eaf(
         SubElement(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(time))
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(times) // 2)
 
-    SubElement(document, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=_UTTERANCES, TIME_ALIGNABLE="true")
+    SubElement(document, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=tier_type, TIME_ALIGNABLE="true")
     if with_words:
         SubElement(
             document,

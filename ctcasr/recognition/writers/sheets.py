@@ -46,6 +46,16 @@ def sheet(kind: str, rows: Iterable[Row], *, doubtful_first: bool) -> bytes:
     return _csv(listed) if kind == "csv" else _xlsx(listed)
 
 
+def report_csv(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    """A table that is only to be read. No cell is a formula, and Excel gets its byte-order mark."""
+
+    def cell(value: object) -> object:
+        return f"'{value}" if isinstance(value, str) and FORMULA.match(value.lstrip()) else value
+
+    csv.writer(stream := io.StringIO()).writerows([header, *(map(cell, row) for row in rows)])
+    return "\ufeff" + stream.getvalue()
+
+
 def _csv(rows: list[Row]) -> bytes:
     """Excel takes a file for UTF-8 only if it has a byte-order mark."""
     writer = csv.DictWriter(stream := io.StringIO(), list(rows[0]))
