@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ctcasr.training.loop import Hook
     from ctcasr.training.trainer import Trainer
 
+__version__ = "0.1.0"
 __all__ = [
     "BeamDecoder",
     "CTCLoss",

@@ -10,6 +10,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from ctcasr import system
+
 
 def available_cores() -> int:
     """How many cores this process may run on."""
@@ -45,4 +47,4 @@ def run_in_threads(work: Callable[[], object], threads: int) -> None:
 
 _pool: ThreadPoolExecutor
 _start_pool()
-os.register_at_fork(after_in_child=_start_pool)
+system.after_fork(_start_pool)

@@ -16,7 +16,8 @@ import ctcasr
 PACKAGE = Path(ctcasr.__file__).parent
 LAYERS = "cli serving training config recognizer evaluation recognition models corpora"
 LAYERS += " audio cpu log_probs loss scoring"
-LAYERS += " decoding pronunciation ngram lattice text devices files display threads settings errors"
+LAYERS += " decoding pronunciation ngram lattice text devices files display threads"
+LAYERS += " settings system errors __version__"
 IMPORT = re.compile(
     r"^ *(?:from ctcasr\.(\w+)|from ctcasr c?import (.+)|c?import ctcasr\.(\w+))", re.M
 )

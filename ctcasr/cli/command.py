@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
+from ctcasr import system
 from ctcasr.cli.arguments import Arguments
 from ctcasr.config import ConfigLoader, from_python, to_settings
 from ctcasr.config.describing import describe
@@ -43,8 +44,9 @@ def run(usage: str | None, schema: type, command: Command) -> NoReturn:
 
 def reported(work: Callable[[Console], int]) -> int:
     """Do a command's work in a process that is the command's own, and give its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
+        if isinstance(stream, io.TextIOWrapper):  # the same bytes on every system
+            stream.reconfigure(encoding="utf-8", errors=errors, newline="\n")
     limit_kernel_caches()
     with reporting(command=True) as console:
         try:
@@ -78,14 +80,15 @@ def until_signalled() -> Iterator[Callable[[], bool]]:
         asked.set()
         handling.close()
 
-    with _handling([signal.SIGINT, signal.SIGTERM], note) as handling:
+    with _handling([signal.SIGINT, system.TERMINATE], note) as handling:
         yield asked.is_set
 
 
 def unwinding_on_termination() -> ExitStack:
     """SIGTERM, or a terminal that closes, ends the work as Ctrl-C does, so that it can be saved."""
     # One that is ignored, as under nohup, stays so.
-    numbers = [x for x in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(x) == signal.SIG_DFL]
+    ending = system.TERMINATE, *system.HANG_UP
+    numbers = [x for x in ending if signal.getsignal(x) == signal.SIG_DFL]
     return _handling(numbers, lambda number, _: sys.exit(128 + number))
 
 
@@ -108,7 +111,7 @@ def limit_kernel_caches() -> None:
 
 
 def _run(schema: type, command: Command, console: Console) -> int:
-    arguments = Arguments.parse(sys.argv[1:])
+    arguments = Arguments.parse(system.expanded(sys.argv[1:]))
     if not arguments.cfg:
         return command(arguments, console)
     config = ConfigLoader(schema, arguments.config_dir).compose(arguments.overrides)

@@ -9,11 +9,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from ctcasr import __version__
 from ctcasr.cli import alignment_table as table
 from ctcasr.cli.alignment_table import Row
 from ctcasr.cli.command import DONE, SOME_FAILED, UNUSABLE, unwinding_on_termination
@@ -195,7 +195,7 @@ def _shared_source(settings: DraftSettings, model: AcousticModel, lexicon: Path 
     files = [x for x in sorted(model.folder.iterdir()) if x.is_file()] if model.folder else []
     stamps = _stamps([*files, *filter(None, [lexicon])])
     name = None if model.folder else settings.model
-    return repr((version("ctcasr"), name, stamps, model.normalizer, settings.tier))
+    return repr((__version__, name, stamps, model.normalizer, settings.tier))
 
 
 def _source(shared: str, utterances: Sequence[Utterance]) -> str:

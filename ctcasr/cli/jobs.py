@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import shlex
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,6 +16,7 @@ from hydra.experimental.callback import Callback
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from ctcasr import system
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, reported
 from ctcasr.config import ConfigLoader
@@ -98,7 +98,7 @@ def _train(
         settings.out = str(Path(settings.out or hydra.sweep.dir, config.name(swept)))
     if swept is not None:
         given = (f"{key}={text}" for key, text in config.overrides.items() if key != "out")
-        console.result(f"{config.out}: {shlex.join(given)}")
+        console.result(f"{config.out}: {' '.join(map(system.quoted, given))}")
 
     torch.set_flush_denormal(True)  # an LSTM's vanishing gradients are slow on Intel's CPUs
     run = Trainer._of(config).fit()

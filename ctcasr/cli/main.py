@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import runpy
 import sys
-from importlib.metadata import version
+
+from ctcasr import __version__
 
 _COMMANDS = {
     "train": "train a model on a corpus",
@@ -29,12 +30,12 @@ def main() -> None:
         del sys.argv[1]
         try:
             runpy.run_module(f"ctcasr.{name}", run_name="__main__", alter_sys=True)
-        except ModuleNotFoundError as error:  # as in the slim install for exported models
+        except ModuleNotFoundError as error:  # as in ctcasr-slim
             advice = "Install it, or install ctcasr with its dependencies."
             print(f"Error: {name} needs the package {error.name}. {advice}", file=sys.stderr)
             sys.exit(2)
     elif name == "--version":
-        print(f"ctcasr {version('ctcasr')}")
+        print(f"ctcasr {__version__}")
     elif name in ("-h", "--help"):
         print(usage)
     else:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ctcasr import system
 from ctcasr.corpora import Corpus, Utterance
 from ctcasr.corpora.identify.provenance import PROVENANCE, Provenance
 from ctcasr.decoding.vocabulary import Vocabulary
@@ -147,7 +148,7 @@ class Destination:
                 staged.stream.write(provenance.as_bytes())
                 staged.finish()
                 save_tuned(self.folder, options, self._weights)
-                staged.path.replace(path)
+                system.replace(staged.path, path)
         else:
             raise InputError(
                 f"The model in {self.folder} changed while it was being tuned. Tune it when "

@@ -8,7 +8,6 @@ A line that is a bare digest is from the first releases, which listed only draft
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import json
 import logging
@@ -19,6 +18,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
+from ctcasr import system
 from ctcasr.files import storage
 
 Kind = Literal[
@@ -108,21 +108,26 @@ class Output:
             with _locked(self._file.with_name(NAME)) as ledger:
                 if _state(self._file) not in (None, self._found, _digest(Path(), staged.path)):
                     self.step_aside("changed while this command ran")
-                self._record(ledger, staged.path, self._digests(recordings))
-                staged.path.replace(self._file)
+                covers = self._digests(recordings)
+                try:
+                    self._put(ledger, staged.path, covers)
+                except PermissionError:  # as on Windows, while Excel has it open
+                    self.step_aside("cannot be replaced")
+                    self._put(ledger, staged.path, covers)
 
     def _digests(self, recordings: Iterable[str]) -> frozenset[str]:
         """Of their paths from the file's folder, so that the two can move together."""
         paths = (os.path.relpath(os.path.realpath(x), self._file.parent) for x in recordings)
         return frozenset(hashlib.sha256(os.fsencode(x)).hexdigest()[:16] for x in paths)
 
-    def _record(self, ledger: IO[bytes] | None, content: Path, covers: frozenset[str]) -> None:
-        """Failing to costs no work: the file would only be taken for someone else's."""
+    def _put(self, ledger: IO[bytes] | None, content: Path, covers: frozenset[str]) -> None:
+        """Failing to record it costs no work: it would only be taken for someone else's."""
         digest = _digest(Path(self._file.name), content)
         line = json.dumps({"digest": digest, "kind": self._kind, "covers": sorted(covers)})
         if ledger is not None:
             with suppress(OSError):
                 ledger.write(f"\n{line}\n".encode())  # The line before may be torn.
+        system.replace(content, self._file)
 
 
 def _read(path: Path) -> dict[str, list[Entry]]:
@@ -150,7 +155,7 @@ def _locked(path: Path) -> Iterator[IO[bytes] | None]:
         stream = None
         with suppress(OSError):
             stream = stack.enter_context(path.open("ab", buffering=0))
-            fcntl.flock(stream, fcntl.LOCK_EX)
+            system.lock(stream, wait=True)
         yield stream
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 import json
 import os
+import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from ctcasr import system
 from ctcasr.errors import InputError
 
 _SCRATCH = ".partial-"
@@ -36,7 +37,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     with staging(path) as staged:
         yield staged.stream
         staged.finish()
-        staged.path.replace(path)
+        system.replace(staged.path, path)
 
 
 @contextmanager
@@ -60,9 +61,9 @@ def _stage(path: Path) -> Staged:
     for number in count():
         name = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}-{number}.partial")
         is_left_over = os.path.lexists(name)
-        flags = os.O_WRONLY | (os.O_NOFOLLOW if is_left_over else os.O_CREAT | os.O_EXCL)
+        flags = os.O_WRONLY | (0 if is_left_over else os.O_CREAT | os.O_EXCL)
         try:
-            staged = Staged(name, os.fdopen(os.open(name, flags, 0o666), "wb"))
+            staged = Staged(name, os.fdopen(system.open_movable(name, flags), "wb"))
         except OSError as error:
             if is_left_over or error.errno == errno.EEXIST:
                 continue
@@ -79,10 +80,9 @@ def _stage(path: Path) -> Staged:
 def _try_lock(stream: IO[bytes], *, without_locks: bool) -> bool:
     """``without_locks`` is the answer on the cluster file systems that have none."""
     try:
-        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return without_locks and error.errno not in (errno.EAGAIN, errno.EACCES)
-    return True
+        return system.lock(stream, wait=False)
+    except OSError:
+        return without_locks
 
 
 def _is_in_place(staged: Staged) -> bool:
@@ -92,15 +92,15 @@ def _is_in_place(staged: Staged) -> bool:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other writers to a folder waiting, if its file system has locks."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def temporary_copy(source: IO[bytes]) -> Iterator[str]:
+    """The path of a file with a stream's bytes. It is closed, or Windows could not open it."""
+    descriptor, path = tempfile.mkstemp()
     try:
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+        with os.fdopen(descriptor, "wb") as copy:
+            shutil.copyfileobj(source, copy)
+        yield path
     finally:
-        os.close(descriptor)
+        Path(path).unlink(missing_ok=True)
 
 
 def is_vacant(folder: Path) -> bool:
@@ -120,15 +120,15 @@ def filling(path: Path, replaced: Sequence[str] = ()) -> Iterator[Path]:
             (folder := Path(scratch, "new")).mkdir()
             yield folder
             if not existed:
-                folder.replace(path)
+                system.replace(folder, path)
                 return
-            with locked(path):
+            with system.locked(path):
                 if not (replaced or is_vacant(path)):
                     raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
                 for name in replaced:
                     (path / name).unlink(missing_ok=True)
                 for file in sorted(folder.iterdir()):
-                    file.replace(path / file.name)
+                    system.replace(file, path / file.name)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
 

@@ -10,11 +10,11 @@ runtime. Elsewhere, and in a forked child, where OpenMP would hang, ``ctcasr.thr
 from __future__ import annotations
 
 import ctypes
-import os
 from pathlib import Path
 
 import torch
 
+from ctcasr import system
 from ctcasr.lattice._batch import use_openmp
 
 PF_FORKNOEXEC = 0x40  # Linux's flag for a process that was forked and has not called exec.
@@ -29,4 +29,4 @@ def borrow_torch_threads() -> None:
         return
     if torch.backends.openmp.is_available() and not flags & PF_FORKNOEXEC:
         use_openmp(ctypes.cast(parallel, ctypes.c_void_p).value or 0)
-        os.register_at_fork(after_in_child=lambda: use_openmp(0))
+        system.after_fork(lambda: use_openmp(0))

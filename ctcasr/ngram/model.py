@@ -5,16 +5,16 @@ from __future__ import annotations
 import ctypes
 import gzip
 import io
-import mmap
 import os
+import platform
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ctcasr import system
 from ctcasr.errors import InputError
 from ctcasr.files import storage
 from ctcasr.files.text_files import Bytes, as_text, open_bytes
@@ -154,7 +154,7 @@ def _read(stream: Bytes, name: str) -> Packed:
     start = stream.peek(64)
     if start.startswith(MAGIC):
         if isinstance(stream, io.BufferedReader) and stream.seekable():
-            return Packed.from_binary(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), name)
+            return Packed.from_binary(system.mapped(stream), name)
         return Packed.from_binary(stream.read(), name)
     for magic, remedy in _OTHER_FORMATS.items():
         if start.startswith(magic):
@@ -163,7 +163,7 @@ def _read(stream: Bytes, name: str) -> Packed:
     with as_text(stream, "surrogateescape") as text:
         packed = read_arpa(text, name)
     # glibc would keep the reader's freed memory, a third as much again as the model.
-    with suppress(AttributeError):
+    if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
     return packed
 

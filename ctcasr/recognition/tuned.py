@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ctcasr import system
 from ctcasr.errors import InputError
 from ctcasr.files import storage
 from ctcasr.files.migrations import DECODER
@@ -39,7 +40,7 @@ def save_tuned(folder: Path, options: Mapping[str, Any], tuned_for: str | None =
     stored = {**options, _TUNED_FOR: tuned_for or weights_checksum(folder)}
     usual = {key: name for key, name in STORED_FILES.items() if key in options}
     new = {key: f"new-{secrets.token_hex(4)}-{name}" for key, name in usual.items()}
-    with storage.locked(folder):
+    with system.locked(folder):
         try:
             for key, name in new.items():
                 if isinstance(source := options[key], NgramModel):
@@ -122,7 +123,7 @@ def _tidy(folder: Path) -> None:
     for key, name in STORED_FILES.items():
         for path in _new_files(folder, key):
             if path.name == stored.get(key):
-                path.replace(folder / name)
+                system.replace(path, folder / name)
             else:
                 path.unlink()
     if stored != (renamed := {key: STORED_FILES.get(key, x) for key, x in stored.items()}):

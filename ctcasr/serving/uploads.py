@@ -7,8 +7,6 @@ nobody out. Until then it is held to the bytes that so many uploads could have i
 from __future__ import annotations
 
 import asyncio
-import shutil
-import tempfile
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -20,6 +18,7 @@ from starlette.types import Message, Receive
 
 from ctcasr.audio import Recording
 from ctcasr.errors import InputError
+from ctcasr.files import storage
 from ctcasr.recognition import Transcript, Word
 from ctcasr.recognition.timing import within
 from ctcasr.recognizer import Recognizer
@@ -158,11 +157,9 @@ def _transcribe(
         check("Recognising", int(end) - 1, int(seconds) + 1)
         report(Part(within(words, seconds), min(round(end, 3), seconds), seconds))
 
-    with tempfile.NamedTemporaryFile() as copy:  # The client's name for it is never used.
-        shutil.copyfileobj(file, copy)
-        copy.flush()
+    with storage.temporary_copy(file) as copy:  # The client's name for it is never used.
         try:
-            recording = Recording.of("The file", copy.name)
+            recording = Recording.of("The file", copy)
             seconds = recording.seconds
             if report:
                 follow([], 0)

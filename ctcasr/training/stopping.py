@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ctcasr import system
+
 _PATIENCE = 2  # seconds; torchrun repeats a signal at once, and a user only when the step hangs
 
 
@@ -18,9 +20,9 @@ def stop_requests() -> Iterator[threading.Event]:
     Ctrl-C again stops at once. Only the main thread has signals.
     A DataLoader takes over SIGCHLD, so that is put back too.
     """
-    stop, stopping = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+    stop, stopping = threading.Event(), (signal.SIGINT, system.TERMINATE)
     on_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.getsignal(number) for number in (*stopping, signal.SIGCHLD)}
+    handlers = {number: signal.getsignal(number) for number in (*stopping, *system.CHILD_ENDED)}
     # A handler that Python did not install cannot be put back, so it is left in place.
     previous = {number: each for number, each in handlers.items() if on_main and each is not None}
     asked: list[float] = []

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
-import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from typing import Any
 
 import torch
 
+from ctcasr import system
 from ctcasr.config import ConfigLoader, from_python
 from ctcasr.corpora import Corpus, Utterance, read_corpus, read_demo_corpus
 from ctcasr.corpora.listed import listed_corpus
@@ -152,7 +152,7 @@ class Trainer:
         if self._corpus is not None:
             corpus = listed_corpus(self._data, settings.data, known) if known else self._corpus
         elif settings.demo and settings.data.root is None and not settings.data.download:
-            named = "" if recipe in (None, "demo") else f"+recipe={shlex.quote(str(recipe))} "
+            named = "" if recipe in (None, "demo") else f"+recipe={system.quoted(str(recipe))} "
             console.say(_DEMO_NOTICE.format(rule="=" * 82, recipe=named), "bold yellow")
             corpus = read_demo_corpus(settings.data)
         else:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import queue
-import select
 import stat
 import sys
-import termios
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,6 +16,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
+from ctcasr import system
 from ctcasr.audio.io.reading import STDIN, Recording, check_channel, check_rate
 from ctcasr.errors import InputError, needs_extra
 
@@ -96,16 +94,19 @@ def _in_short_blocks(recording: Recording, channel: int | None) -> Iterator[Bloc
 
 def _has_more(pipe: int) -> bool:
     left = _MOST_AFTER
-    while left and select.select([pipe], [], [], _PATIENCE)[0] and (more := os.read(pipe, left)):
+    while left and _can_read(pipe) and (more := os.read(pipe, left)):
         left -= len(more)
     return not left
 
 
+def _can_read(source: int) -> bool:
+    return stat.S_ISREG(os.fstat(source).st_mode) or bool(system.bytes_waiting(source, _PATIENCE))
+
+
 def _frames_ready(sound: soundfile.SoundFile, pipe: int) -> int:
     """How many can be read with no wait. libsndfile would wait for more through any signal."""
-    if not select.select([pipe], [], [], _PATIENCE)[0]:
+    if (waiting := system.bytes_waiting(pipe, _PATIENCE)) is None:
         return 0
-    waiting = int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
     return max(waiting // (sound.channels * (2 if sound.subtype == "PCM_16" else 8)), 1)
 
 

@@ -10,6 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import soundfile
 
+from ctcasr import system
 from ctcasr.audio.io.joined import Joined, Window
 from ctcasr.audio.io.parts import MOST_PARTS, Part, find_parts
 from ctcasr.errors import InputError, needs_extra
@@ -72,7 +73,7 @@ def _open(file: str, name: str, parts: tuple[Part, ...], held: ExitStack) -> Ope
         raise InputError(f"{name} is damaged, or is over {MOST_PARTS} files joined. {_JOIN}")
     last, reason = parts[-1], None
     if len(parts) == 1 and not (last.header or last.unstated):
-        sound, reason = _through_libsndfile(os.fsencode(file), last, held)
+        sound, reason = _through_libsndfile(system.exact_path(file), last, held)
         if sound is not None:
             return Opened([sound], last.cut_short)
     stream = held.enter_context(open(file, "rb"))  # noqa: PTH123, SIM115

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +17,7 @@ from numpy.typing import NDArray
 
 from ctcasr.audio.io.opening import CUT_SHORT, Opened, Sound, opened
 from ctcasr.errors import InputError
+from ctcasr.files import storage
 
 Waveform = NDArray[np.float32]
 
@@ -87,12 +86,10 @@ class Recording:
             return
         if name == STDIN and sys.stdin.isatty():
             raise InputError("The file - means standard input, and nothing is piped into it.")
-        with tempfile.NamedTemporaryFile() as copy:
-            pipe = nullcontext(sys.stdin.buffer) if name == STDIN else Path(name).open("rb")  # noqa: SIM115
-            with pipe as source:
-                shutil.copyfileobj(source, copy)
-            copy.flush()
-            yield cls.of("Standard input" if name == STDIN else name, copy.name)
+        with ExitStack() as held:
+            pipe = sys.stdin.buffer if name == STDIN else held.enter_context(Path(name).open("rb"))
+            copy = held.enter_context(storage.temporary_copy(pipe))
+            yield cls.of("Standard input" if name == STDIN else name, copy)
 
     @classmethod
     def of(cls, name: str, path: str) -> Recording:

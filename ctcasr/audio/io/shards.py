@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import io
 import os
-import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctcasr.errors import InputError, needs_extra
+from ctcasr.files import storage
 
 
 class Cell(NamedTuple):
@@ -84,7 +85,5 @@ def as_file(path: str, cell: Cell) -> Iterator[tuple[str, str]]:
             yield (file := str(Path(path).parent / value["path"])), file
             return
         value = value.get("bytes")
-    with tempfile.NamedTemporaryFile() as copy:
-        copy.write(value or b"")
-        copy.flush()
-        yield copy.name, name
+    with storage.temporary_copy(io.BytesIO(value or b"")) as copy:
+        yield copy, name

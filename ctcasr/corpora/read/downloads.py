@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import shutil
 import tarfile
 import zlib
@@ -12,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from types import SimpleNamespace
 from typing import Any, BinaryIO, NamedTuple
 
+from ctcasr import system
 from ctcasr.corpora.read.files import subfolders
 from ctcasr.corpora.read.formats.an4 import read_an4
 from ctcasr.display.progress import Progress, silent
@@ -54,9 +54,9 @@ def download(
             continue
         root.mkdir(parents=True, exist_ok=True)
         partial = root / f".{archive.name}.tar.gz.partial"
-        with partial.open("ab") as stream:
+        with open(partial, "ab", opener=system.open_movable) as stream:
             with suppress(OSError):  # Some cluster file systems have no locks.
-                fcntl.flock(stream, fcntl.LOCK_EX)  # another job may be fetching the same corpus
+                system.lock(stream, wait=True)  # another job may be fetching the same corpus
             if not _present(root, archive):
                 _fetch(archive.url, stream, progress)
                 _install(archive, partial, root, progress)
@@ -119,7 +119,7 @@ def _install(archive: _Archive, partial: Path, root: Path, progress: Progress) -
         (root / archive.folder).parent.mkdir(exist_ok=True)
         for notice in staging.glob("*.TXT"):
             notice.replace((root / archive.folder).with_name(notice.name))
-        contents.rename(root / archive.folder)
+        system.replace(contents, root / archive.folder)
     except (ValueError, EOFError, tarfile.TarError, zlib.error) as error:
         partial.unlink()
         raise InputError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from ctcasr import system
 from ctcasr.corpora.listing import changed, column, joined, taken
 from ctcasr.corpora.read.contents import Contents, Unusable
 from ctcasr.errors import InputError
@@ -112,7 +112,7 @@ def advice(recordings: Collection[str], near: Path) -> str | None:
     near = near if near.is_dir() else near.parent
     for start in (near, *near.parents[:2]):
         if start != start.parent and (found := _search(start, missing)):
-            setting = shlex.quote(f"data.audio_root={found}")
+            setting = system.quoted(f"data.audio_root={found}")
             return f"{fault} Files with its names are in {found}. If they are it, add {setting}"
     return f"{fault} If it has moved, add data.audio_root=FOLDER"
 

@@ -6,9 +6,7 @@
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
-from libc.stdlib cimport free
 from libc.string cimport memset
-from posix.stdlib cimport posix_memalign
 
 from ctcasr.lattice.kernel.vectors cimport *
 
@@ -37,7 +35,7 @@ def forward(shape, lengths, weights, gates, cells, outputs):
     with nogil:
         run_forward(&x, 0, out, space)
         run_forward(&x, 1, out, space)
-    free(space)
+    free_block(space)
 
 
 def backward(shape, lengths, weights, gates, cells, by_outputs, by_gates):
@@ -49,7 +47,7 @@ def backward(shape, lengths, weights, gates, cells, by_outputs, by_gates):
     with nogil:
         run_backward(&x, 0, given, found, space)
         run_backward(&x, 1, given, found, space)
-    free(space)
+    free_block(space)
 
 
 cdef Layer layer_of(shape, lengths, weights, gates, cells) except *:
@@ -77,8 +75,8 @@ cdef void* address(array, Py_ssize_t size) except NULL:
 
 
 cdef real* zeros(size_t count) except NULL:
-    cdef void* space
-    if posix_memalign(&space, 64, count * sizeof(real)):
+    cdef void* space = new_block(count * sizeof(real))
+    if space == NULL:
         raise MemoryError
     return <real*>memset(space, 0, count * sizeof(real))
 

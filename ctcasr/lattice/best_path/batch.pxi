@@ -10,9 +10,7 @@ from cpython.tuple cimport PyTuple_SET_ITEM
 from cython cimport floating
 from libc.math cimport INFINITY, cbrt
 from libc.stdint cimport int64_t
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
-from posix.stdlib cimport posix_memalign
 
 import numpy as np
 

@@ -76,8 +76,8 @@ cdef void* allocate(const Job* job, Workspace* work) noexcept nogil:
     cdef Py_ssize_t K = 8 if T * U <= SMALL else <Py_ssize_t>cbrt(T * (U + 1.0) / 2) // 8 * 8
     cdef Py_ssize_t width = (U // TILE + 2) * TILE, side = min(K, U) + 2
     cdef Py_ssize_t rows = 2 * width * (T // K + 2), triangle = 2 * side * (K + 1)
-    cdef void* block
-    if posix_memalign(&block, 64, 8 * (rows + most * (LANES + 1) + triangle + width + job.C)):
+    cdef void* block = new_block(8 * (rows + most * (LANES + 1) + triangle + width + job.C))
+    if block == NULL:
         return NULL
     work.K, work.width, work.side = K, width, side
     work.row = <double*>block + <int>TILE
@@ -202,5 +202,5 @@ cdef int search(Job* job, const floating* scores, const bint* stopped) except -1
                 go_back(job, &work, scores)
                 job.outcome = FOUND
     finally:
-        free(block)
+        free_block(block)
     return 0

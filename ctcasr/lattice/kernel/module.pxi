@@ -6,7 +6,6 @@ from libc.math cimport INFINITY, M_LN2, M_LOG2E, NAN, exp, fabs, isfinite, isnan
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
-from posix.stdlib cimport posix_memalign
 
 from ctcasr.lattice.kernel.interface cimport (
     BOUNDARY, GAP, WIDEST, WILDCARD, Kernel, Objective, Utterance, padded,

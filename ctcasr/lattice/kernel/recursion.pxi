@@ -206,8 +206,8 @@ cdef void* allocate(const Utterance* utterance, Workspace* work) noexcept nogil:
     if T * (row * sizeof(Slots) + 2 * width * sizeof(real)) > KEEP_ALL_BYTES:
         span = max(<Py_ssize_t>sqrt(T), 2)
     cdef Py_ssize_t reals = 3 * row * LANES + span * 2 * width, rows = T // span + 2 + span
-    cdef void* block
-    if posix_memalign(&block, sizeof(vec), reals * sizeof(real) + rows * row * sizeof(Slots)):
+    cdef void* block = new_block(reals * sizeof(real) + rows * row * sizeof(Slots))
+    if block == NULL:
         return NULL
     work.row, work.span, work.width, work.blank = row, span, width, utterance.blank
     work.wild = wild
@@ -239,7 +239,7 @@ cdef bint sum_paths(const Utterance* utterance, bint with_gradient, double* log_
     log_p[0] += forward(utterance, &work, with_gradient)
     if with_gradient and isfinite(log_p[0]):
         backward(utterance, &work)
-    free(block)
+    free_block(block)
     return True
 
 

@@ -7,6 +7,7 @@
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -59,6 +60,19 @@ typedef whole mask __attribute__((vector_size(VECTOR_BYTES)));
 typedef raw bits __attribute__((vector_size(VECTOR_BYTES)));
 typedef vec unaligned_vec __attribute__((aligned(REAL_BYTES)));
 typedef mask unaligned_mask __attribute__((aligned(REAL_BYTES)));
+
+/* Memory that begins on a cache line, or NULL. */
+#ifdef _WIN32
+#include <malloc.h>
+#define new_block(bytes) _aligned_malloc(bytes, 64)
+#define free_block _aligned_free
+#else
+PRIMITIVE void *new_block(size_t bytes) {
+    void *block;
+    return posix_memalign(&block, 64, bytes) ? NULL : block;
+}
+#define free_block free
+#endif
 
 PRIMITIVE ptrdiff_t vectors_for(size_t reals) { return (reals + LANES - 1) / LANES; }
 

@@ -10,6 +10,8 @@ cdef extern from "vectors.h" nogil:
     const real INTEGERS
     double BY_PRECISION(double float32, double float64)
 
+    void* new_block(size_t size)
+    void free_block(void* block)
     Py_ssize_t vectors_for(size_t reals)
     vec splat(real x)
     vec load(const real* source)

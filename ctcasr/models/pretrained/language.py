@@ -43,7 +43,7 @@ def language_of(source: HubName, tokenizer: Any) -> str | None:
 def write_card(folder: Path, language: str) -> None:
     """All that ``language_of`` needs, if the folder has no card."""
     if not (folder / CARD).exists():
-        (folder / CARD).write_text(f"---\n{yaml.safe_dump({'language': language})}---\n")
+        (folder / CARD).write_text(f"---\n{yaml.safe_dump({'language': language})}---\n", "utf-8")
 
 
 def _listed(source: HubName) -> list[str]:

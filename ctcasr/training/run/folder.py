@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import errno
-import fcntl
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from weakref import WeakSet
 
+from ctcasr import system
 from ctcasr.errors import InputError
 from ctcasr.models.folder import MODEL_IN_RUN
 
@@ -23,7 +21,7 @@ def _close_inherited_locks() -> None:
         lock.close()
 
 
-os.register_at_fork(after_in_child=_close_inherited_locks)
+system.after_fork(_close_inherited_locks)
 
 
 class RunFolder:
@@ -60,12 +58,9 @@ class RunFolder:
             ) from None
         _locks.add(lock)
         with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                # Some cluster file systems have no locks. There, nothing can be checked.
-                if error.errno in (errno.EAGAIN, errno.EACCES):
+            with suppress(OSError):  # Some cluster file systems have no locks to check.
+                if not system.lock(lock, wait=False):
                     raise InputError(
                         f"Another run is using {self.path}. Wait for it, or choose another out=."
-                    ) from None
+                    )
             yield

@@ -9,12 +9,12 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from ctcasr import __version__
 from ctcasr.corpora import Corpus
 from ctcasr.corpora.listing import column
 from ctcasr.files.ledger import Output
@@ -103,7 +103,7 @@ def write_card(
     text = _TEXT.format(
         metadata=yaml.safe_dump(metadata, sort_keys=False),
         language=f" for the language `{language}`" if language else "",
-        version=version("ctcasr"),
+        version=__version__,
         hours=dataset.seconds / 3600,
         kind=("synthetic speech" if corpus.synthetic else "speech") + taught,
         utterances=len(train),

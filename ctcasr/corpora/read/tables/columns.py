@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Mapping
 from itertools import pairwise
 
+from ctcasr import system
 from ctcasr.corpora.read.tables.cells import Cells, Column, RowError
 from ctcasr.corpora.read.tables.column_names import (
     NONE,
@@ -184,6 +184,6 @@ def _question(name: str, ours: str, unit: str = "") -> str:
 def _setting(ours: str, name: str) -> str:
     """As the shell and Hydra take it."""
     is_plain = re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)
-    return shlex.quote(
+    return system.quoted(
         f"data.columns.{ours}={name}" if is_plain else f'data.columns.{ours}="{name}"'
     )
