@@ -10,7 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ctcasr.corpora import Utterance, load_corpus
+    from ctcasr.corpora.loading import load_corpus
+    from ctcasr.corpora.utterance import Utterance
     from ctcasr.decoding import BeamDecoder, Hypothesis, collapse, greedy_decode
     from ctcasr.errors import InputError
     from ctcasr.lattice import forced_align, forced_align_batch, forward_backward, softmax
@@ -60,7 +61,7 @@ _HOMES = {
     "Recognizer": "recognizer",
     "Streaming": "models.encoders.protocol",
     "Trainer": "training.trainer",
-    "Utterance": "corpora",
+    "Utterance": "corpora.utterance",
     "collapse": "decoding",
     "ctc_loss": "loss",
     "error_rate": "scoring",
@@ -68,7 +69,7 @@ _HOMES = {
     "forced_align_batch": "lattice",
     "forward_backward": "lattice",
     "greedy_decode": "decoding",
-    "load_corpus": "corpora",
+    "load_corpus": "corpora.loading",
     "log_softmax": "log_probs",
     "register_encoder": "models.encoders",
     "softmax": "lattice",

@@ -14,9 +14,10 @@ from typing import Any
 
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
-from ctcasr.corpora import DataSettings, read_corpus
 from ctcasr.corpora.audit.faults import EXAMPLES, cause_of
 from ctcasr.corpora.audit.health import Target, examine
+from ctcasr.corpora.loading import read_corpus
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.decoding.vocabulary import SPACE
 from ctcasr.display.console import Console
 from ctcasr.evaluation.suspects import rank_transcripts

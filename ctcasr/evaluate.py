@@ -17,8 +17,8 @@ from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, run, settings_of
 from ctcasr.cli.corpus_settings import CorpusSettings
 from ctcasr.cli.outputs import OVERWRITE, Outputs
-from ctcasr.corpora import Utterance
 from ctcasr.corpora.roots import roots_of
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs, summarize

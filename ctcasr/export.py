@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
-from ctcasr.corpora.identify.provenance import PROVENANCE
+from ctcasr.corpora.identify import PROVENANCE
 from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require
 from ctcasr.files import storage

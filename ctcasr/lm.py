@@ -19,11 +19,13 @@ from pathlib import Path
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, run, settings_of
 from ctcasr.cli.outputs import OVERWRITE, Outputs
-from ctcasr.corpora import Corpus, DataSettings, read_corpus
 from ctcasr.corpora.audit.leaks import LeakFilter
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.loading import read_corpus
 from ctcasr.corpora.roots import is_same_root, roots_of
 from ctcasr.corpora.runs import as_trained, provenance_of, trained_on
 from ctcasr.corpora.sentences import Source
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.display.console import Console
 from ctcasr.display.progress import silent
 from ctcasr.errors import InputError, require

@@ -1,4 +1,4 @@
-"""A model and a decoder together."""
+"""A model and a decoder together. What transcribing does not need is imported when it is used."""
 
 from __future__ import annotations
 
@@ -12,25 +12,10 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from ctcasr.audio import Recording, Waveform, prepare_waveform
-from ctcasr.corpora import Utterance
-from ctcasr.corpora.identify.provenance import count_learnt
-from ctcasr.corpora.listed import checked, corpus_of
-from ctcasr.display.console import reporting
 from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
-from ctcasr.evaluation import (
-    Evaluation,
-    Results,
-    Scoring,
-    ScoringSettings,
-    decode_outputs,
-    model_outputs,
-)
 from ctcasr.models import AcousticModel, LogProbs, load_model
 from ctcasr.models.folder import own_lexicon
-from ctcasr.recognition.alignment.aligner import MAX_HOURS, warn_of
-from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
-from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.alternatives import NBest
 from ctcasr.recognition.decoders import Decoder, load_decoder
 from ctcasr.recognition.inference import SECONDS_AT_ONCE, Segment, chunks_of, infer, joined
@@ -45,6 +30,10 @@ from ctcasr.recognition.transcript import Transcript, Word
 
 if TYPE_CHECKING:
     import torch
+
+    from ctcasr.corpora.utterance import Utterance
+    from ctcasr.evaluation import Evaluation
+    from ctcasr.recognition.alignment.texts import TextAligner
 
 _FOLLOWED_SECONDS = 20  # of audio in a batch, when someone is waiting for each segment
 _log = logging.getLogger(__name__)
@@ -174,6 +163,10 @@ class Recognizer:
 
         Each place where the text and the audio differ gives a warning, and is in ``mismatches``.
         """
+        from ctcasr.recognition.alignment.aligner import MAX_HOURS, warn_of
+        from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
+        from ctcasr.recognition.alignment.texts import tell_of
+
         told = len(self._aligner.guesses)
         if not (script := self._aligner.read(text)).tokens:
             raise InputError("The text has no words to align.")
@@ -222,17 +215,9 @@ class Recognizer:
 
         ``scoring`` takes the command's ``scoring.*`` settings, as in ``normalize=False``.
         """
-        listed, model, decoder = checked(utterances, "utterances"), self._model, self._decoder
-        if not listed:
-            raise InputError("There are no utterances to evaluate.")
-        corpus, settings = corpus_of({"test": listed}), ScoringSettings(**scoring)
-        counted = Scoring.of(model, corpus, settings, has_lexicon=decoder.has_lexicon)
-        with reporting() as progress:
-            texts = decode_outputs(model_outputs(model, listed, progress), decoder)
-        figures = Results(listed, texts, counted, corpus.synthetic).figures()
-        if learnt := figures.setdefault("learnt_from", count_learnt(model.folder, listed)):
-            _log.warning("The model was trained on %d of these utterances.", learnt)
-        return Evaluation(**figures, hypotheses=[text or "" for text in texts])
+        from ctcasr.evaluation.listed import evaluate_listed
+
+        return evaluate_listed(self._model, self._decoder, utterances, scoring)
 
     def _posteriorgram(self, audio: Any, rate: int | None, channel: int | None) -> Posteriorgram:
         with self._opened(audio, rate, channel) as source:
@@ -245,6 +230,8 @@ class Recognizer:
 
     @cached_property
     def _aligner(self) -> TextAligner:
+        from ctcasr.recognition.alignment.texts import TextAligner
+
         return TextAligner(self._model, self._decoder.lexicon)
 
     @contextmanager

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from ctcasr.corpora import DataSettings, read_demo_corpus
+from ctcasr.corpora.loading import read_demo_corpus
+from ctcasr.corpora.settings import DataSettings
 
 KINDS = {"16k-mono": (16_000, 1), "44k-stereo": (44_100, 2), "8k-mono": (8000, 1)}
 

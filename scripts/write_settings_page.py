@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from ctcasr.config.describing import rows
-from ctcasr.corpora import DataSettings
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.evaluation import ScoringSettings
 from ctcasr.models.settings import ENCODER_SETTINGS, TransferSettings
 from ctcasr.recognition import DecoderSettings

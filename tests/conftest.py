@@ -9,7 +9,8 @@ import torch
 from commands import TINY, ctcasr, write_manifest
 
 from ctcasr import Recognizer
-from ctcasr.corpora import DataSettings, read_demo_corpus
+from ctcasr.corpora.loading import read_demo_corpus
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.threads import available_cores
 from ctcasr.training.run import curves
 

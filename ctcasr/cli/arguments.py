@@ -9,8 +9,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from ctcasr.config import Overrides
-from ctcasr.config.overrides import is_hydras
+from ctcasr.config.values import Overrides, is_hydras
 from ctcasr.errors import InputError, require
 
 _SETTING = re.compile(r"\+{0,2}((?:hydra/)?[A-Za-z_][\w.-]*)=(.*)", re.DOTALL)

@@ -13,17 +13,11 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NoReturn
 
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import OmegaConf
-
 from ctcasr import system
 from ctcasr.cli.arguments import Arguments
-from ctcasr.config import ConfigLoader, from_python, to_settings
-from ctcasr.config.describing import describe
-from ctcasr.config.overrides import is_hydras
-from ctcasr.config.schema import Schema, explained, long_lists, with_value
+from ctcasr.config.values import Schema, is_hydras, needs_composing, types_of, with_overrides
 from ctcasr.display.console import Console, reporting
-from ctcasr.errors import InputError, require
+from ctcasr.errors import InputError
 
 DONE, SOME_FAILED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
 
@@ -34,6 +28,8 @@ _log = logging.getLogger(__name__)
 def run(usage: str | None, schema: type, command: Command) -> NoReturn:
     """Run ``command`` on the process's arguments, and exit with its status."""
     if {"-h", "--help"} & set(sys.argv[1:]):
+        from ctcasr.config.describing import describe
+
         print(f"{usage}\nSettings and their defaults:\n\n{describe(schema)}")
         sys.exit(DONE)
     try:
@@ -63,12 +59,13 @@ def settings_of(schema: type[Schema], arguments: Arguments) -> Schema:
     """For the commands that have no run folder, and so no sweeps or launchers."""
     if arguments.multirun or any(map(is_hydras, arguments.overrides.keys() - {"hydra.searchpath"})):
         raise InputError("Only train takes --multirun and Hydra's own settings.")
-    lists = long_lists(arguments.overrides, schema)
-    shortened = arguments.overrides | from_python({key: x[:1] for key, x in lists.items()})
-    settings = to_settings(schema, ConfigLoader(schema, arguments.config_dir).compose(shortened))
-    for key, items in lists.items():
-        settings = with_value(settings, key, items)
-    return settings
+    if arguments.config_dir or needs_composing(arguments.overrides):
+        from ctcasr.cli.composing import composed
+
+        return composed(schema, arguments)
+    # `decoder=beam` chooses from Hydra's group, whose options hold only their names.
+    names = {"decoder": "decoder.name"} if "decoder.name" in types_of(schema) else {}
+    return with_overrides(schema, {names.get(k, k): x for k, x in arguments.overrides.items()})
 
 
 @contextmanager
@@ -114,15 +111,7 @@ def _run(schema: type, command: Command, console: Console) -> int:
     arguments = Arguments.parse(system.expanded(sys.argv[1:]))
     if not arguments.cfg:
         return command(arguments, console)
-    config = ConfigLoader(schema, arguments.config_dir).compose(arguments.overrides)
-    HydraConfig.instance().set_config(config)  # for ${hydra:...}
-    with explained("the settings", schema):
-        shown = OmegaConf.select(config, arguments.package or "", default=...)
-        require(shown is not ..., "--package", "a setting or a section, such as train")
-        if not arguments.package and arguments.cfg != "all":
-            keys = [str(key) for key in config if (key == "hydra") == (arguments.cfg == "hydra")]
-            shown = OmegaConf.masked_copy(config, keys)
-        if OmegaConf.is_config(shown):
-            shown = OmegaConf.to_yaml(shown, resolve=arguments.resolve).rstrip()
-    console.result(str(shown))
+    from ctcasr.cli.composing import as_yaml
+
+    console.result(as_yaml(schema, arguments))
     return DONE

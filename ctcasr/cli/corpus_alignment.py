@@ -20,12 +20,12 @@ from ctcasr.cli.command import DONE, SOME_FAILED, UNUSABLE, unwinding_on_termina
 from ctcasr.cli.corpus_settings import SplitSettings
 from ctcasr.cli.drafts import DraftSettings
 from ctcasr.cli.outputs import Outputs
-from ctcasr.corpora import Utterance
 from ctcasr.corpora.audit.faults import FaultLog
 from ctcasr.corpora.read.contents import Contents
 from ctcasr.corpora.read.sources import read_sources
 from ctcasr.corpora.roots import roots_of
 from ctcasr.corpora.runs import as_trained
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.console import Console
 from ctcasr.errors import InputError, require, some
 from ctcasr.evaluation.alignments import align_recordings

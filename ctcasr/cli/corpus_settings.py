@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ctcasr.cli.model_settings import ModelSettings
-from ctcasr.corpora import Corpus, DataSettings, read_corpus, read_demo_corpus
-from ctcasr.corpora.corpus import LEARNT, UNHEARD
+from ctcasr.corpora.corpus import LEARNT, UNHEARD, Corpus
+from ctcasr.corpora.loading import read_corpus, read_demo_corpus
 from ctcasr.corpora.runs import as_trained, provenance_of
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.evaluation import ScoringSettings

@@ -19,9 +19,10 @@ from omegaconf import DictConfig, OmegaConf
 from ctcasr import system
 from ctcasr.cli.arguments import Arguments
 from ctcasr.cli.command import DONE, SOME_FAILED, reported
-from ctcasr.config import ConfigLoader
-from ctcasr.config.overrides import is_hydras, parse, quoted, to_hydra
+from ctcasr.config.loader import ConfigLoader
+from ctcasr.config.overrides import parse, quoted, to_hydra
 from ctcasr.config.schema import explained, literal
+from ctcasr.config.values import is_hydras
 from ctcasr.display.console import Console
 from ctcasr.errors import require
 from ctcasr.evaluation import summarize

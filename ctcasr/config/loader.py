@@ -1,4 +1,4 @@
-"""The one way to settings, which a run, a sweep's jobs, ``--cfg`` and ``Trainer`` all take.
+"""Composing settings, for a run, a sweep's jobs, ``--cfg`` and ``Trainer`` alike.
 
 Hydra composes the config groups, the recipes and its own settings. The result is laid over the
 declared defaults, and then the overrides are read, each as its setting's type.
@@ -19,9 +19,10 @@ from hydra.core.utils import JobRuntime
 from hydra.version import VersionBase
 from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 
-from ctcasr.config.overrides import Overrides, from_hydra, is_hydras, to_hydra
+from ctcasr.config.overrides import from_hydra, to_hydra
 from ctcasr.config.recipes import built_in, read_recipe, shipped
-from ctcasr.config.schema import assign, explained, reset, types_of
+from ctcasr.config.schema import assign, explained, reset
+from ctcasr.config.values import Overrides, is_hydras, types_of
 from ctcasr.corpora.roots import as_root
 from ctcasr.errors import InputError, require
 from ctcasr.models.encoders import DEFAULT_ENCODER, encoder_defaults, encoder_names

@@ -1,4 +1,4 @@
-"""Overrides as users type them, and in Hydra's grammar.
+"""Overrides in Hydra's grammar.
 
 That grammar rejects accents, ``=`` and ``#`` outside quotes, and reads the speaker 007 as the
 number 7. So a value that would not come through unchanged goes to Hydra as quoted text, and gets
@@ -17,16 +17,11 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from ctcasr.config.schema import literal
+from ctcasr.config.values import Overrides, is_hydras
 from ctcasr.errors import InputError
 
-# Each key and its value as typed. A key to delete keeps its "~", and only Hydra's own keep a "+".
-Overrides = dict[str, str]
 _QUOTES = "'", '"'
 _LONGEST_PARSED = 1000  # characters. Hydra's parser takes a second for every 10,000 or so
-
-
-def is_hydras(key: str) -> bool:
-    return key.lstrip("~+").startswith(("hydra.", "hydra/"))
 
 
 def to_hydra(overrides: Mapping[str, str], *, sweeping: bool = False) -> list[str]:

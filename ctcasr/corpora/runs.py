@@ -12,7 +12,8 @@ import numpy as np
 import yaml
 
 from ctcasr.corpora.corpus import Corpus
-from ctcasr.corpora.identify.provenance import PROVENANCE, UNTRAINED, Provenance
+from ctcasr.corpora.identify import PROVENANCE
+from ctcasr.corpora.identify.provenance import UNTRAINED, Provenance
 from ctcasr.corpora.identify.speech import Speech
 from ctcasr.corpora.listing import joined, taken
 from ctcasr.corpora.loading import read_corpus

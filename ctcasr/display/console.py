@@ -10,13 +10,15 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import rich.console
     import rich.live
     import rich.progress
 
-_SECONDS_BETWEEN_LINES = 20
+_SECONDS_BEFORE_BAR, _SECONDS_BETWEEN_LINES = 0.3, 20
 _ERROR = "red"
 _in_use: ContextVar[Console | None] = ContextVar("console", default=None)
 
@@ -25,33 +27,40 @@ class Console(logging.Handler):
     """A ``Progress``, and the handler of the library's log."""
 
     def __init__(self) -> None:
-        state = random.getstate()  # which importing rich draws from
-        import rich.console  # here, as a Recognizer that shows nothing works without it
-
-        random.setstate(state)
         super().__init__()
-        self._screen = rich.console.Console(
-            stderr=True, markup=False, emoji=False, highlight=False, force_jupyter=False
-        )
         self._bar: rich.progress.Progress | None = None
         self._partial: rich.live.Live | None = None
         self._task: str | None = None
-        self._last_line = 0.0
+        self._began, self._last_line = time.monotonic(), 0.0
         self.muted = False  # all but errors, as in every process of a group but the main one
+
+    @cached_property
+    def _screen(self) -> rich.console.Console:
+        """Made when there is something to show, as rich is slow to import."""
+        state = random.getstate()  # which importing rich draws from
+        import rich.console
+
+        random.setstate(state)
+        return rich.console.Console(
+            stderr=True, markup=False, emoji=False, highlight=False, force_jupyter=False
+        )
 
     def __call__(self, task: str, done: int, total: int | None, detail: str = "") -> None:
         if self.muted:
             return
+        now = time.monotonic()
         if task != self._task:
             self._clear()
-            self._task, self._last_line = task, time.monotonic()
+            self._task, self._last_line = task, now
         if done == total:
             self._clear()
+        elif now - self._began < _SECONDS_BEFORE_BAR:
+            return
         elif self._screen.is_interactive:
             bar = self._bar or self._start_bar(task)
             bar.update(bar.task_ids[0], completed=done, total=total, detail=detail)
-        elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
-            self._last_line = time.monotonic()
+        elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = now
             self.say(f"{task}: {done}{f'/{total}' if total else ''} {detail}".rstrip())
 
     def say(self, message: str, style: str | None = None) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress, silent
 from ctcasr.evaluation.references import Scoring
 from ctcasr.recognition import Decoder

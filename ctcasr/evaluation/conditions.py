@@ -13,7 +13,7 @@ from ctcasr.audio import Waveform
 from ctcasr.audio.augment.noise import RecordedNoise, add_noise, open_noise
 from ctcasr.audio.augment.rooms import Rooms
 from ctcasr.audio.settings import MOST_SNR_DB
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError, require
 from ctcasr.evaluation.outputs import decode_outputs, model_outputs

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from ctcasr.audio import Waveform
-from ctcasr.corpora import Utterance
 from ctcasr.corpora.audit.faults import FaultLog
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
 from ctcasr.models import AcousticModel

@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ctcasr.corpora import Corpus, Utterance
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.models import AcousticModel
 from ctcasr.models.folder import own_lexicon
 from ctcasr.pronunciation import Dictionary, Phonetizer

@@ -13,7 +13,7 @@ from typing import Any
 import jinja2
 import soundfile
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.evaluation.results import Results, main_rate, summarize
 from ctcasr.scoring.alignment import Pair, align_tokens

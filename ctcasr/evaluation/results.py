@@ -9,7 +9,7 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.evaluation.references import Scoring
 from ctcasr.scoring import error_rate, word_errors
 from ctcasr.scoring.intervals import bootstrap_interval, paired_p_value

@@ -8,7 +8,7 @@ from itertools import groupby
 from statistics import median
 from typing import Any
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.decoding import greedy_decode
 from ctcasr.display.progress import Progress
 from ctcasr.evaluation.outputs import model_outputs

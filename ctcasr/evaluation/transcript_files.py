@@ -11,7 +11,7 @@ from operator import eq
 from pathlib import Path
 
 from ctcasr.audio.io.opening import SUFFIXES
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.evaluation.gathered import GATHERED, detect_gathered
 from ctcasr.files.text_files import read_text

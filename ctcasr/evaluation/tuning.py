@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ctcasr import system
-from ctcasr.corpora import Corpus, Utterance
-from ctcasr.corpora.identify.provenance import PROVENANCE, Provenance
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.identify import PROVENANCE
+from ctcasr.corpora.identify.provenance import Provenance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.decoding.vocabulary import Vocabulary
 from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ctcasr.corpora.identify.provenance import PROVENANCE
+from ctcasr.corpora.identify import PROVENANCE
 from ctcasr.decoding.vocabulary import PIECE_MARK, Vocabulary
 from ctcasr.errors import InputError
 from ctcasr.files import storage

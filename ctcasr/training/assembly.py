@@ -14,7 +14,8 @@ import torch
 
 from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.augment.environment import Environment
-from ctcasr.corpora import Corpus, Utterance
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.evaluation import Scoring

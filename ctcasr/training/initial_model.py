@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ctcasr.corpora import Corpus
+from ctcasr.corpora.corpus import Corpus
 from ctcasr.decoding.vocabulary import PIECE_MARK
 from ctcasr.errors import InputError
 from ctcasr.models.folder import DESCRIPTION

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
-from ctcasr.corpora import DataSettings
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.evaluation import ScoringSettings
 from ctcasr.settings import Settings, section, setting, share
 

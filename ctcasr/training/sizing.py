@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ctcasr.corpora import Corpus, Utterance
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.models.encoders import DEFAULT_ENCODER, with_defaults
 from ctcasr.text import Normalizer, frames_to_spell

@@ -16,9 +16,12 @@ from typing import Any
 import torch
 
 from ctcasr import system
-from ctcasr.config import ConfigLoader, from_python
-from ctcasr.corpora import Corpus, Utterance, read_corpus, read_demo_corpus
+from ctcasr.config.loader import ConfigLoader
+from ctcasr.config.overrides import from_python
+from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listed import listed_corpus
+from ctcasr.corpora.loading import read_corpus, read_demo_corpus
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.devices import without_tf32
 from ctcasr.display.console import Console, reporting
 from ctcasr.errors import InputError, require

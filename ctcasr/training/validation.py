@@ -10,7 +10,7 @@ from functools import partial
 import torch
 
 from ctcasr.audio import Waveform
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs
 from ctcasr.loss import ctc_loss

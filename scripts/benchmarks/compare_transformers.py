@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from ctcasr import Recognizer, error_rate
-from ctcasr.corpora import load_corpus
+from ctcasr.corpora.loading import load_corpus
 from ctcasr.text import Normalizer
 
 normalize = Normalizer()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import soundfile
 
-from ctcasr.corpora import load_corpus
+from ctcasr.corpora.loading import load_corpus
 
 
 def main() -> None:

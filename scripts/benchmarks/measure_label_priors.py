@@ -22,7 +22,8 @@ import soundfile
 from matplotlib.figure import Figure
 
 from ctcasr import Trainer, Utterance, forced_align, forward_backward
-from ctcasr.corpora import DataSettings, read_demo_corpus
+from ctcasr.corpora.loading import read_demo_corpus
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.models import load_model
 from ctcasr.recognition.timing import seconds_at, with_priors
 

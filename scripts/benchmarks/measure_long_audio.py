@@ -24,7 +24,7 @@ import numpy as np
 import soundfile
 
 from ctcasr import Recognizer, error_rate
-from ctcasr.corpora import load_corpus
+from ctcasr.corpora.loading import load_corpus
 from ctcasr.text import Normalizer
 
 normalize = Normalizer()

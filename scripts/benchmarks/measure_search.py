@@ -27,7 +27,7 @@ from pathlib import Path
 import numpy as np
 
 from ctcasr import forced_align
-from ctcasr.corpora import load_corpus
+from ctcasr.corpora.loading import load_corpus
 from ctcasr.display.console import reporting
 from ctcasr.evaluation import model_outputs
 from ctcasr.models import load_model

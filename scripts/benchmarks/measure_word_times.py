@@ -18,7 +18,8 @@ import soundfile
 
 from ctcasr import Recognizer
 from ctcasr.audio import Waveform, prepare_waveform
-from ctcasr.corpora import DataSettings, load_corpus, read_demo_corpus
+from ctcasr.corpora.loading import load_corpus, read_demo_corpus
+from ctcasr.corpora.settings import DataSettings
 
 RATE = 16000
 

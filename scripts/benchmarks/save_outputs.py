@@ -12,7 +12,7 @@ import argparse
 
 import numpy as np
 
-from ctcasr.corpora import load_corpus
+from ctcasr.corpora.loading import load_corpus
 from ctcasr.display.console import reporting
 from ctcasr.evaluation import model_outputs
 from ctcasr.models import load_model

@@ -100,7 +100,7 @@ def test_each_command_has_its_own_default_folder():
         ("export model=x", "out must be given"),
         ("export model=x out=y", "x is not a folder"),
         ("transcribe model=x", "at least one audio file"),
-        ("transcribe model=x decoder=viterbi a.wav", "no decoder 'viterbi'"),
+        ("transcribe model=x decoder=viterbi a.wav", "one of auto, greedy, beam"),
         ("tune model=x", "decoder.lm must be given"),
         ("lm out=lm.arpa", "Name a text file"),
         ("fly", "no command 'fly'"),

@@ -1,6 +1,7 @@
 import pytest
 
-from ctcasr.corpora import DataSettings, read_corpus
+from ctcasr.corpora.loading import read_corpus
+from ctcasr.corpora.settings import DataSettings
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from ctcasr.corpora import DataSettings, read_demo_corpus
+from ctcasr.corpora.loading import read_demo_corpus
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.text import TIMIT_PHONES, Normalizer
 
 GENERATOR = Path(__file__).parents[2] / "scripts/make_demo_corpus.py"

@@ -8,8 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from ctcasr import InputError
-from ctcasr.corpora import DataSettings, read_corpus
+from ctcasr.corpora.loading import read_corpus
 from ctcasr.corpora.read import downloads
+from ctcasr.corpora.settings import DataSettings
 
 AUDIO = random.Random(0).randbytes(3 << 20)
 CHAPTER = {

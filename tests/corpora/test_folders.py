@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from ctcasr.corpora import DataSettings, Utterance, read_corpus
+from ctcasr.corpora.loading import read_corpus
 from ctcasr.corpora.read.sources import read_sources
+from ctcasr.corpora.settings import DataSettings
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 
 DATA = os.environ.get("CTCASR_DATA")

@@ -12,9 +12,10 @@ import soundfile
 import soxr
 
 from ctcasr import InputError, Utterance, load_corpus
-from ctcasr.corpora import DataSettings, read_corpus
 from ctcasr.corpora.identify import speech, suspects
 from ctcasr.corpora.identify.provenance import Provenance
+from ctcasr.corpora.loading import read_corpus
+from ctcasr.corpora.settings import DataSettings
 
 RATE, SENTENCES, TO_A_SESSION = 16000, 24, 4
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 
 CLEAN = 'audio,text,speaker,start,end\nx/a.wav,"Sí, ""no""",Ana,0.5,61.125\nb.wav,ok,Ana,,\n'

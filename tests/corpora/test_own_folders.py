@@ -3,7 +3,9 @@
 import pytest
 
 from ctcasr import InputError
-from ctcasr.corpora import DataSettings, Utterance, read_corpus
+from ctcasr.corpora.loading import read_corpus
+from ctcasr.corpora.settings import DataSettings
+from ctcasr.corpora.utterance import Utterance
 
 
 def load(root, files):

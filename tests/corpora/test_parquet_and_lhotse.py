@@ -10,8 +10,9 @@ import pytest
 from commands import ctcasr
 
 from ctcasr import InputError, load_corpus
-from ctcasr.corpora import DataSettings, listing
+from ctcasr.corpora import listing
 from ctcasr.corpora.read.sources import read_sources
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.corpora.split_names import UNNAMED
 
 pyarrow = pytest.importorskip("pyarrow")

@@ -7,8 +7,8 @@ import pytest
 from fake_timit import make_timit
 
 from ctcasr import InputError
-from ctcasr.corpora import DataSettings
 from ctcasr.corpora.read.sources import read_sources
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.corpora.split_names import UNNAMED
 
 DATA = os.environ.get("CTCASR_DATA")

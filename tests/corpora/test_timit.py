@@ -5,8 +5,8 @@ import pytest
 import soundfile
 from fake_timit import PHN, SAMPLES, SPEAKERS, TXT, make_timit
 
-from ctcasr.corpora import DataSettings
 from ctcasr.corpora.read.sources import read_sources
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.corpora.split_names import UNNAMED
 
 

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from commands import TINY, ctcasr, write_manifest
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.evaluation import Scoring, ScoringSettings
 
 

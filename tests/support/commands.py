@@ -13,7 +13,7 @@ import soundfile
 import torch
 
 from ctcasr.cli.main import main
-from ctcasr.config import ConfigLoader
+from ctcasr.config.loader import ConfigLoader
 from ctcasr.training.run.config import RunConfig
 from ctcasr.training.settings import RunSettings
 

@@ -117,12 +117,13 @@ class LogMel:
             return spectrum.real, spectrum.imag
         # ONNX has no complex numbers, so there it is a convolution, which every runtime does well.
         before, after = (size - len(window)) // 2, (size - len(window) + 1) // 2
-        waves = np.fft.rfft(np.eye(size))[before : size - after].T
-        kernels = torch.from_numpy(np.concatenate([waves.real, waves.imag]).astype(np.float32))
+        # The graph computes the kernels, which the runtime does once. Without an operation in
+        # place, TorchScript would do it, and store them.
+        bins = torch.arange(size // 2 + 1).remainder_(size)
+        angles = (bins[:, None] * torch.arange(before, size - after) % size) * (-2 * np.pi / size)
+        kernels = torch.cat([angles.cos(), angles.sin()])[:, None] * window
         samples = padded[None, None, before : -after or None]
-        return functional.conv1d(samples, kernels[:, None] * window, None, self._hop)[0].split(
-            len(waves)
-        )
+        return functional.conv1d(samples, kernels, None, self._hop)[0].split(size // 2 + 1)
 
 
 def _speech_weights(power: Tensor) -> Tensor:

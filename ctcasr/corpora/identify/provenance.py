@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ctcasr.corpora.identify import PROVENANCE
 from ctcasr.corpora.identify.fingerprints import FINGERPRINT, joined_fingerprints
 from ctcasr.corpora.identify.marks import MARK, NO_MARKS, Marks, seconds_of
 from ctcasr.corpora.identify.speech import Speech
@@ -20,7 +21,6 @@ from ctcasr.errors import InputError
 from ctcasr.files import storage
 
 FORMAT_VERSION = 1
-PROVENANCE = "provenance.npz"  # in a model's folder
 ROLES = "train", "dev", "test"
 _MOST_HOURS = 20  # of one role in one run, above which speech is known only by its files
 _TYPICAL = 10.0  # seconds, for an utterance whose length is not known

@@ -15,6 +15,8 @@
 
 cdef extern from "tile.h" nogil:
     enum: LANES, TILE
+    void* new_block(size_t size)
+    void free_block(void* block)
     void advance_tiles(
         const double* table, const int64_t* columns, Py_ssize_t first, Py_ssize_t stop,
         double* blanks, double* labels,

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ctcasr.corpora.read.tables.rows import FORMULA
+from ctcasr.corpora.read.tables.cells import FORMULA
 from ctcasr.errors import needs_extra
 from ctcasr.recognition.writers.formats import Transcribed
 from ctcasr.recognition.writers.segments import draft_segments

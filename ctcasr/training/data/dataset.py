@@ -18,7 +18,7 @@ from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.augment.environment import Environment
 from ctcasr.audio.features import Features, FrontEnd
 from ctcasr.audio.io import shards
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.devices import one_thread
 from ctcasr.errors import InputError
 from ctcasr.lattice.topology import Chain

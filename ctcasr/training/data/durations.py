@@ -10,8 +10,8 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcasr.corpora import Utterance
 from ctcasr.corpora.listing import column, taken
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.training.distributed import ProcessGroup

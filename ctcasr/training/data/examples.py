@@ -14,10 +14,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcasr.corpora import Corpus, Utterance
 from ctcasr.corpora.audit.faults import FaultLog
-from ctcasr.corpora.identify.provenance import PROVENANCE
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.identify import PROVENANCE
 from ctcasr.corpora.listing import column, joined, taken
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.files import storage

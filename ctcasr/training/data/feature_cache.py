@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ctcasr.audio import Waveform
 from ctcasr.audio.features import Features, FrontEnd
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.errors import InputError
 from ctcasr.models.network import Network
 

@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
 
-from ctcasr.corpora import Corpus, Utterance
+from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import column
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.decoding.vocabulary import is_unspaced
 from ctcasr.errors import InputError, require
 from ctcasr.lattice.topology import Chain

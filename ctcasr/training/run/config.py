@@ -16,9 +16,10 @@ from typing import Any
 import yaml
 from omegaconf import DictConfig
 
-from ctcasr.config import Overrides, from_hydra, to_settings
+from ctcasr.config.overrides import from_hydra
 from ctcasr.config.recipes import Recipe, built_in, read_recipe
-from ctcasr.config.schema import unknown
+from ctcasr.config.schema import to_settings
+from ctcasr.config.values import Overrides, unknown
 from ctcasr.corpora.roots import absolute_root
 from ctcasr.errors import InputError, require
 from ctcasr.files import storage

@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.evaluation import Results, decode_outputs, model_outputs
 from ctcasr.evaluation.tuning import Dev
 from ctcasr.files import storage

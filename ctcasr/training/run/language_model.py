@@ -6,9 +6,10 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from ctcasr.corpora import Corpus, DataSettings
 from ctcasr.corpora.audit.leaks import LeakFilter
+from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.sentences import Source
+from ctcasr.corpora.settings import DataSettings
 from ctcasr.display.progress import Progress
 from ctcasr.evaluation.tuning import Dev
 from ctcasr.evaluation.weight_search import Weights, search_weights

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from ctcasr import __version__
-from ctcasr.corpora import Corpus
+from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import column
 from ctcasr.files.ledger import Output
 from ctcasr.models.folder import CARD

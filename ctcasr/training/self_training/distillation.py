@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.devices import send
 from ctcasr.models.network import Network, NetworkOutput
 from ctcasr.training.objectives import Losses, unpadded

@@ -16,7 +16,7 @@ from itertools import islice
 
 import numpy as np
 
-from ctcasr.corpora import Utterance
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 from ctcasr.evaluation import Scoring, decode_outputs
 from ctcasr.evaluation.tuning import Dev

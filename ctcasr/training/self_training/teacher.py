@@ -19,8 +19,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ctcasr.corpora import Corpus, Utterance
+from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import joined as joined_utterances
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError, require
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs

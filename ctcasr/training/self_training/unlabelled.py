@@ -10,7 +10,8 @@ from itertools import pairwise
 from ctcasr.audio import Recording
 from ctcasr.audio.io.listing import require_audio_files
 from ctcasr.audio.vad import is_stationary
-from ctcasr.corpora import Corpus, Utterance
+from ctcasr.corpora.corpus import Corpus
+from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.files.storage import identity_of

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 Column = Sequence[str]
+# Text that a spreadsheet would compute, unless an apostrophe is put before it.
+FORMULA = re.compile(r"'*[=+@-]")
 
 
 class Cells(NamedTuple):

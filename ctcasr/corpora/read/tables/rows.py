@@ -18,7 +18,7 @@ import numpy as np
 
 from ctcasr.corpora.listing import Packer, column, fields_of, taken
 from ctcasr.corpora.read.contents import Contents
-from ctcasr.corpora.read.tables.cells import Column, RowError, by_row
+from ctcasr.corpora.read.tables.cells import FORMULA, Column, RowError, by_row
 from ctcasr.corpora.read.tables.times import Times, stated_seconds
 from ctcasr.corpora.split_names import UNNAMED
 from ctcasr.corpora.utterance import Pronunciations, Utterance
@@ -26,8 +26,6 @@ from ctcasr.errors import InputError
 from ctcasr.files.text_files import read_text
 from ctcasr.text import Normalizer, are_timit_phones
 
-# Text that a spreadsheet would compute, unless an apostrophe is put before it.
-FORMULA = re.compile(r"'*[=+@-]")
 _SIDES = {"": None, "mix": None, "left": 1, "l": 1, "right": 2, "r": 2}
 
 Embedded = Sequence[tuple[str, int, int]]  # each row's ``Utterance.cell``
