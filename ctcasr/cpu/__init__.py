@@ -1,9 +1,9 @@
-"""The LSTM's kernel for CPUs. It computes what torch's own would, more quickly.
+"""An LSTM and dropout for CPUs. They do what torch's own would, more quickly.
 
-Nothing outside knows how it works. ``docs/figures.md`` gives what it gains, and a part that gains
-under a tenth of a step is not worth keeping here.
+Nothing outside knows how they work. ``docs/figures.md`` gives what they gain.
 """
 
+from ctcasr.cpu.dropout import Dropout
 from ctcasr.cpu.lstm import fused_bilstm
 
-__all__ = ["fused_bilstm"]
+__all__ = ["Dropout", "fused_bilstm"]

@@ -18,6 +18,7 @@ from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memset
 
+from ctcasr.lattice._jobs cimport Jobs, take_next
 from ctcasr.lattice.kernel.interface cimport (
     BOUNDARY, GAP, WIDEST, WILDCARD, Kernel, Objective, Penalties, Utterance,
 )
@@ -25,7 +26,6 @@ from ctcasr.lattice.kernel.interface cimport (
 import numpy as np
 
 from ctcasr.lattice.arguments import blank_index, label_fault
-from ctcasr.threads import run_in_threads
 
 
 cdef extern from * nogil:
@@ -37,11 +37,9 @@ cdef extern from * nogil:
     #endif
     #define cpu_has_avx2() (cpu_has("avx2") && cpu_has("fma"))
     #define cpu_has_avx512() (cpu_has("avx512f") && cpu_has("avx512dq"))
-    #define take_next(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
     """
     bint cpu_has_avx2()
     bint cpu_has_avx512()
-    Py_ssize_t take_next(Py_ssize_t* counter)
 
 
 cdef enum:  # The ledger's fields.
@@ -58,10 +56,6 @@ cdef enum:
     FEW_UNITS = 96
     TILE_SCORES = 1000
 
-ctypedef void (*Task)(void* batch) noexcept nogil
-ctypedef void (*Parallel)(Task, void* batch, unsigned threads, unsigned flags) noexcept nogil
-
-cdef Parallel openmp_parallel = NULL
 cdef const Kernel* float32_kernel
 cdef const Kernel* float64_kernel
 
@@ -76,12 +70,6 @@ def use_kernels(float32, float64):
     global float32_kernel, float64_kernel
     float32_kernel = <const Kernel*>PyCapsule_GetPointer(float32, "ctcasr.Kernel")
     float64_kernel = <const Kernel*>PyCapsule_GetPointer(float64, "ctcasr.Kernel")
-
-
-def use_openmp(size_t address):
-    """Run jobs through the GOMP_parallel at this address or, with 0, on ctcasr's own pool."""
-    global openmp_parallel
-    openmp_parallel = <Parallel><void*>address
 
 
 def saved_widths(C, labels, smaller=min, wildcards=False):
@@ -127,12 +115,12 @@ cdef void* zeros(Py_ssize_t count, size_t size) except NULL:
     return block
 
 
-cdef class Batch:
-    """What both passes share. Threads call `work`, which does jobs until none is left."""
+cdef class Batch(Jobs):
+    """What both passes share."""
 
     cdef object arrays  # Keeps alive what the pointers point to.
     cdef const Objective* kernel
-    cdef Py_ssize_t T, N, C, itemsize, next_job
+    cdef Py_ssize_t T, N, C, itemsize
     cdef Layout ledger
     cdef Utterance* utterances
     cdef double* values  # for each utterance, its loss or its weight
@@ -159,30 +147,9 @@ cdef class Batch:
     cdef int32_t* entry(self, Py_ssize_t n) noexcept:
         return <int32_t*>(self.ledger.data + n * self.ledger.strides[0])
 
-    cdef void work(self) noexcept nogil:
-        pass
-
-    def work_without_gil(self):
-        with nogil:
-            self.work()
-
-    cdef run(self, unsigned threads, Py_ssize_t useful):
-        """Do all the jobs, which are enough to keep `useful` threads busy."""
-        if min(threads, useful) <= 1:
-            self.work_without_gil()
-        elif openmp_parallel != NULL:
-            with nogil:  # A smaller team than torch's would end threads that torch must restart.
-                openmp_parallel(work_on, <void*>self, threads, 0)
-        else:
-            run_in_threads(self.work_without_gil, min(threads, useful))
-
     def __dealloc__(self):
         PyMem_Free(self.utterances)
         PyMem_Free(self.values)
-
-
-cdef void work_on(void* batch) noexcept nogil:
-    (<Batch>batch).work()
 
 
 cdef class LossPass(Batch):

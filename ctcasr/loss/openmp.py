@@ -10,16 +10,18 @@ runtime. Elsewhere, and in a forked child, where OpenMP would hang, ``ctcasr.thr
 from __future__ import annotations
 
 import ctypes
+from functools import cache
 from pathlib import Path
 
 import torch
 
 from ctcasr import system
-from ctcasr.lattice._batch import use_openmp
+from ctcasr.lattice._jobs import use_openmp
 
 PF_FORKNOEXEC = 0x40  # Linux's flag for a process that was forked and has not called exec.
 
 
+@cache
 def borrow_torch_threads() -> None:
     try:
         # The fork may have come before this import, so a fork handler alone would miss it.

@@ -2,9 +2,10 @@
 
     python scripts/benchmarks/benchmark_training.py an4 corpora/an4 [OPTION] [SETTING=VALUE ...]
 
-The plain loops have the same model and batches, with bidirectional=True, torch's loss, float32 and
-fused AdamW, and are handed their batches ready-made. One is padded, which lets the padding leak
-in, and one is packed. The trainer's time includes loading and augmenting, from a full cache.
+The plain loops have the same model and batches, with bidirectional=True, torch's loss and dropout,
+float32 and fused AdamW, and are handed their batches ready-made. One is padded, which lets the
+padding leak in, and one is packed.
+The trainer's time includes loading and augmenting, from a full cache.
 With --without, the trainer is instead set beside itself with each of its aids to speed off.
 With --beside 'SETTING=VALUE ...', it is set beside itself with those settings too.
 
@@ -47,14 +48,15 @@ MINUTES = 20  # of the corpus that are used
 PEERS = {
     "plain, padded": {},
     "plain, packed": {},
-    "ctcasr": {},
-    "ctcasr with AdamW": {"train.optimizer": "adamw"},
+    "ctcasr in float32": {"train.precision": "float32"},
     "ctcasr with AdamW in float32": {"train.optimizer": "adamw", "train.precision": "float32"},
+    "ctcasr": {},
 }
 SWITCHES = {
     "ctcasr": {},
     "ctcasr again": {},
     "without the LSTM kernel": {},
+    "with torch's dropout": {},
     "without Muon's blocks": {"train.muon_rows": 0},
     "without the limits on kernel caches": {},
 }
@@ -65,6 +67,8 @@ def switch_off(name: str) -> None:
         limit_kernel_caches()
     if "LSTM" in name:
         cpu.fused_bilstm = lambda *_: None
+    if "dropout" in name or "plain" in name:
+        cpu.Dropout.forward = nn.Dropout.forward
 
 
 class PlainLayer(nn.Module):
@@ -150,16 +154,19 @@ def take_turns(pipes: dict[str, Connection], rounds: int) -> None:
             pipes[name].send(turn)
             found[name] += [pipes[name].recv()][:turn]
     first = next(iter(pipes))
-    print(
-        f"| | times real time | over {first} | waiting for data | peak MB |\n|---|---|---|---|---|"
-    )
+    print(f"| | times real time | over {first} | in the step alone | waiting for data | peak MB |")
+    print("|---" * 6 + "|")
     for name, turns in found.items():
         speeds, waits = zip(*turns, strict=True)
         ratio = median(
             ours / theirs for ours, (theirs, _) in zip(speeds, found[first], strict=True)
         )
         pipes[name].send(None)
-        figures = f"{median(speeds):.0f} | {ratio:.2f} | {median(waits):.0%}"
+        pairs = zip(turns, found[first], strict=True)
+        alone = median(
+            ours / (1 - wait) / theirs * (1 - lag) for (ours, wait), (theirs, lag) in pairs
+        )
+        figures = f"{median(speeds):.0f} | {ratio:.2f} | {alone:.2f} | {median(waits):.0%}"
         print(f"| {name} | {figures} | {pipes[name].recv():.0f} |")
 
 

@@ -101,3 +101,13 @@ def test_a_second_pass_doubles_every_gradient():
     doubled = [2 * weight.grad for weight in weights]
     lstm.run(forward, backward, frames, lengths).sum().backward()
     torch.testing.assert_close([weight.grad for weight in weights], doubled)
+
+
+def test_two_threads_give_what_one_does(build, two_threads):
+    forward, backward, frames, lengths = layer(32, [300, 120, 299])
+    results = []
+    for threads in (2, 1):
+        torch.set_num_threads(threads)
+        outputs = lstm.run(forward, backward, frames, lengths)
+        results.append([outputs, *torch.autograd.grad(outputs.sum(), frames)])
+    torch.testing.assert_close(*results)

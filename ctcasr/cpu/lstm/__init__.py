@@ -16,9 +16,12 @@ from torch.autograd.function import once_differentiable
 
 from ctcasr.devices import is_being_exported
 from ctcasr.lattice.instruction_sets import chosen_instruction_set
+from ctcasr.loss.openmp import borrow_torch_threads
 
 _WIDEST = 16  # the most lanes that any build has
-_MOST_THREADS = 2  # the steps run on one, so oneDNN is left to use more
+_MOST_THREADS = 4  # the steps run on two, so oneDNN is left to use many more
+
+borrow_torch_threads()
 
 
 def fused_bilstm(
@@ -65,7 +68,8 @@ class _Steps(torch.autograd.Function):
     def forward(context: Any, gates: Tensor, weights: Tensor, lengths: Tensor) -> Tensor:
         (time, count, _), size = gates.shape, weights.shape[1]
         cells, outputs = (gates.new_empty(time, count, 2 * size) for _ in range(2))
-        _build().forward((time, count, size), *_arrays(lengths, weights, gates, cells, outputs))
+        arrays = _arrays(lengths, weights, gates, cells, outputs)
+        _build().forward((time, count, size), *arrays, torch.get_num_threads())
         context.save_for_backward(lengths, weights, gates, cells, outputs)
         return outputs
 
@@ -76,7 +80,7 @@ class _Steps(torch.autograd.Function):
         (time, count, _), size = gates.shape, weights.shape[1]
         by_gates, by_weights = torch.empty_like(gates), torch.empty_like(weights)
         arrays = _arrays(lengths, weights, gates, cells, by_outputs.contiguous(), by_gates)
-        _build().backward((time, count, size), *arrays)
+        _build().backward((time, count, size), *arrays, torch.get_num_threads())
         causes, effects = outputs.view(-1, 2, size), by_gates.view(-1, 2, 4 * size)
         torch.mm(effects[count:, 0].T, causes[:-count, 0], out=by_weights[: 4 * size])
         torch.mm(effects[:-count, 1].T, causes[count:, 1], out=by_weights[4 * size :])

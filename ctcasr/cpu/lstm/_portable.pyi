@@ -7,6 +7,7 @@ def forward(
     gates: ndarray,
     cells: ndarray,
     outputs: ndarray,
+    threads: int = 1,
 ) -> None: ...
 def backward(
     shape: tuple[int, int, int],
@@ -16,4 +17,5 @@ def backward(
     cells: ndarray,
     by_outputs: ndarray,
     by_gates: ndarray,
+    threads: int = 1,
 ) -> None: ...

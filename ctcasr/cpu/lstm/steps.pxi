@@ -8,6 +8,7 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from ctcasr.lattice._jobs cimport Jobs, take_next
 from ctcasr.lattice.kernel.vectors cimport *
 
 
@@ -27,27 +28,49 @@ cdef struct Layer:
     real* cells
 
 
-def forward(shape, lengths, weights, gates, cells, outputs):
+cdef class Directions(Jobs):
+    """Each direction is a job, which has its own half of `space`."""
+
+    cdef Layer x
+    cdef real* outputs  # or the derivatives by them, in a backward pass
+    cdef real* by_gates  # NULL in a forward pass
+    cdef real* space
+    cdef Py_ssize_t half
+
+    cdef run_with(self, Py_ssize_t reals, unsigned threads):
+        self.half = vectors_for(reals) * LANES
+        self.space = zeros(2 * self.half)
+        self.run(threads, 2)
+
+    cdef void work(self) noexcept nogil:
+        cdef Py_ssize_t way
+        cdef real* space
+        while (way := take_next(&self.next_job)) < 2:
+            space = self.space + way * self.half
+            if self.by_gates == NULL:
+                run_forward(&self.x, way, self.outputs, space)
+            else:
+                run_backward(&self.x, way, self.outputs, self.by_gates, space)
+
+    def __dealloc__(self):
+        free_block(self.space)
+
+
+def forward(shape, lengths, weights, gates, cells, outputs, threads=1):
     """Turn `gates` from the inputs' share into activations, and fill `cells` and `outputs`."""
     cdef Layer x = layer_of(shape, lengths, weights, gates, cells)
-    cdef real* out = <real*>address(outputs, x.T * x.N * 2 * x.H * sizeof(real))
-    cdef real* space = zeros(4 * x.H * (x.H + x.N) + x.H)
-    with nogil:
-        run_forward(&x, 0, out, space)
-        run_forward(&x, 1, out, space)
-    free_block(space)
+    cdef Directions both = Directions()
+    both.x, both.outputs = x, <real*>address(outputs, x.T * x.N * 2 * x.H * sizeof(real))
+    both.run_with(4 * x.H * (x.H + x.N) + x.H, threads)
 
 
-def backward(shape, lengths, weights, gates, cells, by_outputs, by_gates):
+def backward(shape, lengths, weights, gates, cells, by_outputs, by_gates, threads=1):
     """From the derivatives by the outputs, fill in those by the gates before their activation."""
     cdef Layer x = layer_of(shape, lengths, weights, gates, cells)
-    cdef real* given = <real*>address(by_outputs, x.T * x.N * 2 * x.H * sizeof(real))
-    cdef real* found = <real*>address(by_gates, x.T * x.N * 8 * x.H * sizeof(real))
-    cdef real* space = zeros((x.H + PANEL) * (4 * x.H + 2 * x.N + 1))
-    with nogil:
-        run_backward(&x, 0, given, found, space)
-        run_backward(&x, 1, given, found, space)
-    free_block(space)
+    cdef Directions both = Directions()
+    both.x, both.outputs = x, <real*>address(by_outputs, x.T * x.N * 2 * x.H * sizeof(real))
+    both.by_gates = <real*>address(by_gates, x.T * x.N * 8 * x.H * sizeof(real))
+    both.run_with((x.H + PANEL) * (4 * x.H + 2 * x.N + 1), threads)
 
 
 cdef Layer layer_of(shape, lengths, weights, gates, cells) except *:

@@ -12,6 +12,8 @@ from libc.math cimport INFINITY, cbrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from ctcasr.lattice._jobs cimport take_next
+
 import numpy as np
 
 from ctcasr.lattice.arguments import label_fault
@@ -19,10 +21,6 @@ from ctcasr.lattice.arguments import label_fault
 include "search.pxi"
 
 cdef extern from *:
-    """
-    #define take_next(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
-    """
-    Py_ssize_t take_next(Py_ssize_t* counter) nogil
     object PyType_GenericAlloc(PyTypeObject* kind, Py_ssize_t items)
     void PyObject_GC_UnTrack(void* container)
 

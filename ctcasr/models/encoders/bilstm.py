@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ctcasr import cpu
 from ctcasr.audio.features import CausalLogMel
 from ctcasr.audio.settings import FeatureSettings
 from ctcasr.devices import send
@@ -146,7 +147,7 @@ class _Layer(nn.Module):
         self.norm = nn.LayerNorm(2 * hidden_size)
         self.forward_lstm = nn.LSTM(2 * hidden_size, hidden_size)
         self.backward_lstm = nn.LSTM(2 * hidden_size, hidden_size)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = cpu.Dropout(dropout)
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
         both = bidirectional(self.forward_lstm, self.backward_lstm, self.norm(frames), lengths)
@@ -162,7 +163,7 @@ class _Block(nn.Module):
         self.mixing = nn.Conv2d(width, width, (kernel, 1), padding=(kernel // 2, 0), groups=width)
         self.inner = nn.Linear(width, 2 * width)
         self.outer = nn.Linear(2 * width, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = cpu.Dropout(dropout)
 
     def forward(self, frames: Tensor, kept: Tensor) -> Tensor:
         normed = self.norm(frames) * kept
