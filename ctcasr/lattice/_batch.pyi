@@ -37,9 +37,9 @@ def gradient(
     reduction: str,
     from_logits: bool,
     wildcards: bool,
-    batch_first: bool,
+    result: NDArray[Any],
     threads: int,
-) -> NDArray[Any]: ...
+) -> None: ...
 def log_softmax(
     source: NDArray[Any], upstream: NDArray[Any] | None, threads: int
 ) -> NDArray[Any]: ...

@@ -252,7 +252,6 @@ cdef Py_ssize_t checked_length(
 
 
 cdef class GradientPass(Batch):
-    cdef object result
     cdef Layout destination
     cdef bint batch_first
     cdef Py_ssize_t jobs
@@ -359,21 +358,16 @@ def loss(
 
 def gradient(
     scores, records, ledger, upstream, str reduction, bint from_logits, bint wildcards,
-    bint batch_first, Py_ssize_t threads,
+    result, Py_ssize_t threads,
 ):
-    """Carry `upstream`, the reduced loss's gradient, back to the scores.
+    """Carry `upstream`, the reduced loss's gradient, back to the scores, in an array like them.
 
     The other arguments must be those that `loss` took and gave. Scores may be read again.
     """
     cdef GradientPass batch = GradientPass()
     cdef Py_ssize_t n
     batch.locate(scores, records, ledger, from_logits, wildcards)
-    # NumPy, unlike torch, asks for huge pages, which spares a large result most of its page faults.
-    if batch_first:
-        batch.result = np.empty((batch.N, batch.T, batch.C), scores.dtype).swapaxes(0, 1)
-    else:
-        batch.result = np.empty((batch.T, batch.N, batch.C), scores.dtype)
-    batch.destination = layout_of(batch.result)
+    batch.destination = layout_of(result)
     for n in range(batch.N):
         batch.utterances[n].T = batch.entry(n)[FRAMES]
         batch.utterances[n].K = batch.entry(n)[USED]
@@ -381,9 +375,9 @@ def gradient(
         batch.values[n] *= share_of(reduction, batch.N, batch.entry(n)[LABELS])
         if batch.entry(n)[IS_NAN]:
             batch.values[n] = NAN
-    batch.batch_first, batch.jobs = batch_first, 4 * threads
+    batch.batch_first = batch.destination.strides[1] > batch.destination.strides[0]
+    batch.jobs = 4 * threads
     batch.run(threads, batch.T * batch.N * batch.C // WORK_PER_THREAD)
-    return batch.result
 
 
 include "_rows.pxi"

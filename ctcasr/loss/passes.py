@@ -13,6 +13,7 @@ from torch import Tensor
 from ctcasr.lattice import _batch
 from ctcasr.lattice.arguments import as_integers
 from ctcasr.lattice.instruction_sets import use_instruction_set
+from ctcasr.loss import memory
 from ctcasr.loss.openmp import borrow_torch_threads
 
 Integers = Tensor | Sequence[int] | int
@@ -86,15 +87,17 @@ def gradient_pass(
     has_wildcards: bool = False,
 ) -> Tensor:
     """The gradient by ``scores``, batch-first in memory if they are."""
-    gradient = _batch.gradient(
-        scores.numpy(force=True),
+    array = scores.numpy(force=True)
+    gradient = memory.empty(array.shape, array.dtype, is_batch_first(scores))
+    _batch.gradient(
+        array,
         records,
         ledger,
         upstream.tolist(),
         reduction,
         from_logits,
         has_wildcards,
-        is_batch_first(scores),
+        gradient,
         torch.get_num_threads(),
     )
     return torch.from_numpy(gradient)

@@ -162,10 +162,8 @@ def take_turns(pipes: dict[str, Connection], rounds: int) -> None:
             ours / theirs for ours, (theirs, _) in zip(speeds, found[first], strict=True)
         )
         pipes[name].send(None)
-        pairs = zip(turns, found[first], strict=True)
-        alone = median(
-            ours / (1 - wait) / theirs * (1 - lag) for (ours, wait), (theirs, lag) in pairs
-        )
+        steps = ([speed / (1 - wait) for speed, wait in each] for each in (turns, found[first]))
+        alone = median(ours / theirs for ours, theirs in zip(*steps, strict=True))
         figures = f"{median(speeds):.0f} | {ratio:.2f} | {alone:.2f} | {median(waits):.0%}"
         print(f"| {name} | {figures} | {pipes[name].recv():.0f} |")
 

@@ -84,6 +84,8 @@ cdef inline void write_exps(
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i from 0 <= i < C - LANES by LANES:
+        prefetch(row + i + 512)
+        prefetch(out + i + 512)
         store(out + i, splat(scale) * plain_exp(load(row + i) - splat(top)))
     store_last(out, C, splat(scale) * plain_exp(load_last(row, C) - splat(top)))
 
