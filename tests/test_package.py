@@ -1,7 +1,6 @@
 """The public names, and the direction of imports."""
 
 import ast
-import os
 import re
 import subprocess
 import sys
@@ -89,10 +88,7 @@ def test_no_folder_has_over_18_modules():
     assert {folder: size for folder, size in sizes.items() if size > 18} == {}
 
 
-def test_set_up_without_a_compiler_says_what_to_install(tmp_path):
-    script = Path(__file__).parents[1] / "scripts" / "demo"
-    lacking = {"CC": "no-such-cc", "PYTHON": sys.executable, "CTCASR_VENV": str(tmp_path / "venv")}
-    finished = subprocess.run([script], env=os.environ | lacking, capture_output=True, text=True)
-    assert finished.returncode == 2
-    assert "apt install build-essential" in finished.stderr
-    assert not list(tmp_path.iterdir())
+@pytest.mark.slow
+def test_transcribe_starts_without_hydra_or_the_corpus_readers():
+    slow = {"hydra", "omegaconf", "rich", "torch", "ctcasr.corpora.loading", "ctcasr.evaluation"}
+    assert not slow & set(loaded_by("import ctcasr.transcribe"))

@@ -21,6 +21,16 @@ cdef struct Entry:
     int32_t detours
 
 
+cdef inline void follow(
+    Entry *entry, const Entry *source, Step step, const Place *place, double total, double outlook
+) noexcept nogil:
+    """Make `entry` the prefix that is a step longer than `source`, which it may overwrite."""
+    entry.score, entry.total, entry.blank, entry.label = total + outlook, total, -INFINITY, total
+    entry.outlook, entry.place, entry.step = outlook, place[0], step
+    entry.recent = source.recent << 8 | (step.unit & 255)
+    entry.node, entry.parent, entry.detours = NONE, source.node, source.detours
+
+
 cdef inline int32_t node_of(const Entry *entry, Prefixes prefixes) except -1 nogil:
     """A new entry's Node. The tree may have it from an earlier time in the beam."""
     cdef int32_t node = find_child(prefixes.nodes.data(), entry.parent, entry.step)

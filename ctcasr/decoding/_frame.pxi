@@ -59,23 +59,40 @@ cdef inline void lower_maxima(Frame *frame, int32_t unit, double penalty) noexce
         frame.top = max(frame.top, frame.peaks[block])
 
 
+cdef inline uint32_t likely_in(const Frame *frame, int32_t start, double low) noexcept nogil:
+    """A bit for each unit of the block from `start`, set if its log-prob may reach `low`."""
+    cdef int32_t size = min(frame.size - start, <int32_t>BLOCK)
+    if frame.wide:
+        return at_least(<const double *>frame.row + start, size, low)
+    return at_least(<const float *>frame.row + start, size, low)
+
+
+cdef inline int32_t sole_unit(const Frame *frame, double low) noexcept nogil:
+    """The only unit whose log-prob reaches `low`, or -1 if there may be several."""
+    cdef int32_t block, unit = -1
+    cdef uint32_t likely
+    for block in range((frame.size + BLOCK - 1) // BLOCK):
+        if frame.peaks[block] >= low:
+            likely = likely_in(frame, block * BLOCK, low)
+            if unit >= 0 or likely & (likely - 1):
+                return -1
+            unit = block * BLOCK + lowest_bit(likely)
+    return unit
+
+
 cdef inline Py_ssize_t gather(
     const Frame *frame, double low, double high, int32_t blank, Offer *offers
 ) noexcept nogil:
     """List the labels with low <= log-prob < high, likeliest first. `offers` has room for all."""
     cdef Py_ssize_t count = 0
-    cdef int32_t block, start, size, unit
+    cdef int32_t block, start, unit
     cdef uint32_t likely
     cdef double value
     for block in range((frame.size + BLOCK - 1) // BLOCK):
         if frame.peaks[block] < low:
             continue
         start = block * BLOCK
-        size = min(frame.size - start, <int32_t>BLOCK)
-        if frame.wide:
-            likely = at_least(<const double *>frame.row + start, size, low)
-        else:
-            likely = at_least(<const float *>frame.row + start, size, low)
+        likely = likely_in(frame, start, low)
         if blank // BLOCK == block:
             likely &= ~(<uint32_t>1 << (blank - start))
         while likely:

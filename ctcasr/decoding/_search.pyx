@@ -22,7 +22,7 @@ Guests have places of their own, so the other prefixes fare as they would with n
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, M_LN2
 from libc.stdint cimport int32_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -68,6 +68,7 @@ cdef class Search:
     cdef Py_ssize_t most_guests
     cdef bint confined      # unlisted words are impossible, or as good as
     cdef bint recombines
+    cdef bint is_plain      # it is not confined, and has no hotwords or blank penalty
     cdef readonly Py_ssize_t frames
     cdef bint impossible    # some frame left no prefix any probability
 
@@ -106,6 +107,7 @@ cdef class Search:
         elif self.rules.word_lm:
             self.rules.unknown_penalty = abs(settings.unknown_penalty)
         self.confined = self.rules.closed or self.rules.stand_in != 0
+        self.is_plain = not (self.confined or self.rules.hot or self.blank_penalty)
         self.recombines = self.rules.lm != NULL or word_list.names is not None
 
         self.frame.size = language.units.size() - 2
@@ -163,7 +165,11 @@ cdef class Search:
         for t in range(length):
             if not read_frame(&self.frame, rows + t * stride):
                 return t
-            self._step()
+            if not (self.size == 1 and self.is_plain and self._step_alone()):
+                self._step()
+            self.frames += 1
+            if self.prefixes.nodes.size() + self.prefixes.detours.size() > self.prefixes.sweep_at:
+                forget(self.entries.data(), self.size, self.prefixes)
             if (t + 1) % UNINTERRUPTED == 0:
                 with gil:
                     PyErr_CheckSignals()
@@ -184,13 +190,43 @@ cdef class Search:
             tried, floor = floor, self.best - self.lead - self.token_threshold
             self._extend(floor, tried - self.token_reach, floor)
         self._prune()
-        self.frames += 1
-        if self.recombines and self.size > 1 and self.frames % RECOMBINE_EVERY == 0:
+        if self.recombines and self.size > 1 and (self.frames + 1) % RECOMBINE_EVERY == 0:
             if self.beam_threshold != INFINITY or self.size >= self.beam_size:
                 self.size = recombine(self.entries.data(), self.size, self.prefixes, self.table)
-        if self.prefixes.nodes.size() + self.prefixes.detours.size() > self.prefixes.sweep_at:
-            forget(self.entries.data(), self.size, self.prefixes)
         return 0
+
+    cdef inline bint _step_alone(self) except -1 nogil:
+        """`_step` for one prefix, if the frame has one likely unit and leaves one prefix.
+
+        Most frames of a good model are such. For any other this changes nothing, and is False.
+        """
+        cdef int32_t unit = sole_unit(&self.frame, self.frame.top - self.token_threshold)
+        if unit == NONE:
+            return False
+        cdef Entry *entry = self.entries.data()
+        cdef double blank = entry.total + log_prob(&self.frame, self.blank)
+        cdef double label = entry.label + log_prob(&self.frame, entry.step.unit)
+        cdef double moves = entry.blank if unit == entry.step.unit else entry.total
+        cdef double stays = max(blank, label)  # which is at most ln 2 below their sum
+        moves += self.frame.top
+        if max(stays, moves) <= NOTHING:
+            return False
+        if (unit == self.blank) | (moves < stays - self.beam_threshold):
+            entry.blank, entry.label, entry.total = blank, label, log_add(blank, label)
+            entry.score = entry.total + entry.outlook
+            return True
+        cdef Place place = entry.place
+        cdef Step step = Step(unit, NONE)
+        if advance(&self.rules, &place, unit, 0, &step.word) != FOUND:
+            return False
+        cdef double outlook = expected(&self.rules, &place)
+        if not stays + M_LN2 + entry.outlook < moves + outlook - self.beam_threshold:
+            return False
+        self.prefixes.nodes[entry.node].slot = NONE
+        follow(entry, entry, step, &place, moves, outlook)
+        entry.node = node_of(entry, self.prefixes)
+        self.prefixes.nodes[entry.node].slot = 0
+        return True
 
     cdef inline void _stay(self) noexcept nogil:
         cdef Entry *entries = self.entries.data()
@@ -288,7 +324,6 @@ cdef class Search:
     cdef inline int _extend_one(self, int32_t slot, Offer offer, double floor) except -1 nogil:
         cdef Step step = Step(offer.unit, NONE)
         cdef const Entry *source
-        cdef Entry *entry
         cdef Place place
         cdef double outlook, score, total = self.before[slot].total
         cdef int32_t twin, choice = 0
@@ -297,6 +332,8 @@ cdef class Search:
         if self.entries[slot].step.unit == offer.unit:
             total = self.before[slot].blank
         total += offer.log_prob
+        if self.is_plain and total + self.entries[slot].outlook < self.best - self.beam_threshold:
+            return 0
         while result & MORE:
             source = &self.entries[slot]
             place = source.place
@@ -315,11 +352,7 @@ cdef class Search:
                 if twin != NONE and self.prefixes.nodes[twin].slot != NONE:
                     continue  # _stay has counted these paths
 
-            entry = &self.entries[self.count]
-            entry.score, entry.total, entry.blank, entry.label = score, total, -INFINITY, total
-            entry.outlook, entry.place, entry.step = outlook, place, step
-            entry.recent = source.recent << 8 | (offer.unit & 255)
-            entry.node, entry.parent, entry.detours = NONE, source.node, source.detours
+            follow(&self.entries[self.count], source, step, &place, total, outlook)
             self.best = max(self.best, score)
             self.contenders[self.contending] = score
             self.contending += 1

@@ -115,10 +115,13 @@ cdef class Transcript:
         return 0
 
     cdef object _copy(self, Scores scores):
-        return Hypothesis(
-            " ".join(self.words), self.units.copy(), self.words.copy(), self.spans.copy(),
-            total_of(scores), scores.acoustic, scores.lm,
+        hypothesis = object.__new__(Hypothesis)  # A frozen dataclass's own __init__ is slow.
+        hypothesis.__dict__.update(
+            text=" ".join(self.words), units=self.units.copy(), words=self.words.copy(),
+            spans=self.spans.copy(), score=total_of(scores), acoustic_score=scores.acoustic,
+            lm_score=scores.lm,
         )
+        return hypothesis
 
     cdef object _lend(self, Scores scores):
         """A Hypothesis that shares the lists' beginnings, which then stay as they are."""

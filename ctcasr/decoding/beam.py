@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral, Real
 from types import EllipsisType
 from typing import Any
@@ -28,6 +29,7 @@ from ctcasr.threads import available_cores, run_in_threads
 
 MAX_BEAM_SIZE = 10_000_000
 MAX_WEIGHT = 1e6
+_THRESHOLDS = {"beam_threshold": 15.0, "token_threshold": 10.0}  # at the default beam and weight
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class Settings:
     """The numbers that steer a search, none of which is built into its tables."""
 
     beam_size: int
-    beam_threshold: float
-    token_threshold: float
+    beam_threshold: float | None
+    token_threshold: float | None
     lm_weight: float
     word_bonus: float
     unknown_penalty: float
@@ -56,8 +58,27 @@ class Settings:
             ("grammar_threshold", 0, 1),
         ):
             value = getattr(self, name)
+            if value is None and name in _THRESHOLDS:
+                continue
             if not isinstance(value, Real) or not low <= float(value) <= high:
                 raise InputError(f"{name}={value!r}: give a number from {low:g} to {high:g}")
+
+    @cached_property
+    def with_lm(self) -> Settings:
+        """With each threshold that was not given in proportion to the beam and the weight.
+
+        Only the language model can make a prefix overtake another by much, and a narrow beam has
+        no room for those that are far behind.
+        """
+        return self._scaled(math.log(1 + self.beam_size, 101) * (0.5 + self.lm_weight))
+
+    @cached_property
+    def without_lm(self) -> Settings:
+        return self._scaled(1)
+
+    def _scaled(self, scale: float) -> Settings:
+        left: Any = {k: scale * x for k, x in _THRESHOLDS.items() if getattr(self, k) is None}
+        return replace(self, **left)
 
 
 class BeamDecoder:
@@ -80,8 +101,10 @@ class BeamDecoder:
         hotwords: phrases to favour by 10 nats each time they occur, or ``{phrase: weight}``.
         word_boundary: the token between words, the word pieces' mark, or None. Unless given, it is
             found among " ", "▁", "</w>", "##", "@@", "|" and "<space>".
-        beam_threshold: prefixes this many nats below the best are dropped.
-        token_threshold: units this many nats below their frame's best begin no new prefix.
+        beam_threshold: prefixes this many nats below the best are dropped. By default it is 15,
+            and with an ``lm`` it grows and shrinks with ``beam_size`` and ``lm_weight``.
+        token_threshold: units this many nats below their frame's best begin no new prefix. By
+            default it is two thirds of that default.
         blank_penalty: taken from the blank's log-prob at each frame, and so from
             ``acoustic_score``. It keeps an ``lm`` from dropping sounds that were heard unclearly.
         grammar: the only sentences allowed: the path of a JSGF file or of one with a phrase on each
@@ -103,8 +126,8 @@ class BeamDecoder:
         lexicon: Lexicon | None = None,
         hotwords: Hotwords | None = None,
         word_boundary: str | EllipsisType | None = ...,
-        beam_threshold: float = 15.0,
-        token_threshold: float = 10.0,
+        beam_threshold: float | None = None,
+        token_threshold: float | None = None,
         blank_penalty: float = 0.0,
         grammar: GrammarSource | None = None,
         grammar_threshold: float = DEFAULT_THRESHOLD,
@@ -178,7 +201,12 @@ class BeamDecoder:
     def _widened(self, count: int) -> BeamDecoder:
         """One that prunes less, so that even a model that is very sure has ``count`` results."""
         least = {"beam_size": count, "beam_threshold": 40.0, "token_threshold": 30.0}
-        return self._reweighted(**{k: max(x, getattr(self._settings, k)) for k, x in least.items()})
+        return self._reweighted(**{k: max(x, getattr(self._in_force, k)) for k, x in least.items()})
+
+    @property
+    def _in_force(self) -> Settings:
+        has_lm = isinstance(self._tables, WordList) and self._tables.lm is not None
+        return self._settings.with_lm if has_lm else self._settings.without_lm
 
     def _use(self, tables: WordList | Graph) -> None:
         self._tables = tables
@@ -188,7 +216,7 @@ class BeamDecoder:
     def _search(self) -> Search | GrammarSearch:
         if isinstance(self._tables, Graph):
             return GrammarSearch(self._tables, self._settings.grammar_threshold)
-        return Search(self._language, self._tables, self._settings)
+        return Search(self._language, self._tables, self._in_force)
 
     def _written(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         """A search runs its units' spellings together, unless a lexicon or grammar names words."""

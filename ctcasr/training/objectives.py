@@ -11,16 +11,16 @@ from torch import Tensor
 
 from ctcasr.devices import send
 from ctcasr.errors import InputError, require
-from ctcasr.loss import ctc_loss, wildcard_ctc_loss
+from ctcasr.loss import ctc_loss
 from ctcasr.models.network import Network, NetworkOutput
 from ctcasr.training.loop import Hook, TrainingLoop
 from ctcasr.training.settings import TrainSettings
 from ctcasr.training.step import Batch, Objective
+from ctcasr.training.wildcards import TranscriptEdits, WildcardCtc
 
 Criterion = Callable[..., Tensor]
 Losses = dict[str, Tensor]
 
-_STRICTER = 10.0  # nats on each penalty at the start, when a wildcard would explain anything best
 _PRIOR_STEPS = 50  # over which the label priors are averaged
 _LEAST_PRIOR = 1e-6
 
@@ -31,6 +31,7 @@ def choose_objectives(
     """Those that the settings ask for, and the weights of their losses."""
     plain = partial(ctc_loss, reduction="none", backend=settings.loss_backend)
     ctc: Objective = Ctc(criterion or plain)
+    others: list[Objective] = [Consistency(settings.warmup)] if settings.consistency else []
     weights = {"consistency": settings.consistency, "distillation": settings.distillation}
     require(
         criterion is None or settings.loss == "ctc", "train.loss", "ctc if you give a criterion"
@@ -38,7 +39,8 @@ def choose_objectives(
     if settings.loss == "wildcard":
         require(settings.loss_backend == "auto", "train.loss_backend", "auto here")
         boundary = network.vocabulary.boundary_unit if network.units in ("chars", "ipa") else None
-        ctc = WildcardCtc(settings, boundary)
+        others.append(edits := TranscriptEdits())
+        ctc = WildcardCtc(settings, boundary, edits)
     if settings.loss == "hmm":
         require(not settings.prior_scale, "train.prior_scale", "0 here, as an HMM has its own")
         ctc = cross_entropy
@@ -49,7 +51,7 @@ def choose_objectives(
         weights |= {"ctc": 1 - share, "intermediate_ctc": share}
     if settings.prior_scale:
         ctc = LabelPriors(ctc, network, settings.prior_scale)
-    return [ctc, Consistency(settings.warmup)] if settings.consistency else [ctc], weights
+    return [ctc, *others], weights
 
 
 @dataclass(frozen=True)
@@ -65,25 +67,6 @@ class Ctc:
                 f"{len(sizes)} it returned {shape}."
             )
         return {"ctc": losses.sum()}
-
-
-@dataclass(frozen=True)
-class WildcardCtc:
-    """CTC that forgives missing and wrong words, at penalties which fall as training goes on."""
-
-    settings: TrainSettings
-    word_boundary: int | None
-
-    def __call__(self, output: NetworkOutput, batch: Batch) -> Losses:
-        extra = _STRICTER * max(1 - batch.progress / max(self.settings.easing, 1e-9), 0)
-        criterion = partial(
-            wildcard_ctc_loss,
-            reduction="none",
-            word_boundary=self.word_boundary,
-            insertion_penalty=self.settings.insertion_penalty + extra,
-            substitution_penalty=self.settings.substitution_penalty + extra,
-        )
-        return Ctc(criterion)(output, batch)
 
 
 def cross_entropy(output: NetworkOutput, batch: Batch) -> Losses:

@@ -5,7 +5,7 @@
     python benchmark_decoder.py report NAME.json... --plot FIGURE.png
 
 save_outputs.py writes the .npz files. `measure` tunes each decoder's weights on DEV by the same
-search, then decodes TEST with each of its pruning settings, on one thread and by the CPU's clock.
+search, then decodes TEST with beams of 1, 2, 4 and so on, on one thread and by the CPU's clock.
 Last it times the settings that `report` compares again, in turns. It resumes from its results.
 """
 
@@ -20,12 +20,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from benchmark_decoder_peers import CONTENDERS, Contender
+from benchmark_decoder_peers import CONTENDERS, LM_WEIGHTS, WORD_BONUSES, Contender
 
 from ctcasr import error_rate, greedy_decode
 from ctcasr.decoding.vocabulary import Vocabulary
 
 MARGIN = 0.2  # points of WER that count as a match
+TUNING_BEAM = 32
 Run = dict[str, Any]
 
 
@@ -42,13 +43,13 @@ class Outputs:
     def wer(self, texts: list[str]) -> float:
         return error_rate(self.references, [text.lower() for text in texts]).wer
 
-    def run(self, contender: Contender, weights: list[Any], pruning: Any) -> Run:
-        decode = contender.decoder(weights, pruning)
+    def run(self, contender: Contender, weights: list[float], beam: int) -> Run:
+        decode = contender.decoder(weights, beam)
         inputs = [contender.prepare(log_probs) for log_probs in self.utterances]
         start = time.thread_time()
         texts = [decode(log_probs) for log_probs in inputs]
         microseconds = 1e6 * (time.thread_time() - start) / self.frames
-        return {"pruning": list(pruning), "wer": self.wer(texts), "time": microseconds}
+        return {"beam": beam, "wer": self.wer(texts), "time": microseconds}
 
 
 def tune(ladders: list[tuple[list[Any], int]], wer: Callable[[list[Any]], float]) -> list[Any]:
@@ -105,13 +106,14 @@ def measure(args: argparse.Namespace) -> None:
     contenders = {kind.name: kind(test.tokens, test.blank, args.lm) for kind in kinds}
     for name, each in contenders.items():
         if name not in results:
-            weights = tune(each.ladders, lambda w, each=each: dev.run(each, w, each.tuning)["wer"])
+            ladders = [LM_WEIGHTS, WORD_BONUSES]
+            weights = tune(ladders, lambda w, each=each: dev.run(each, w, TUNING_BEAM)["wer"])
             results[name] = {"weights": weights, "runs": []}
             save(name, weights)
         runs = results[name]["runs"]
-        for pruning in each.sweep:
-            if list(pruning) not in [run["pruning"] for run in runs]:
-                runs.append(test.run(each, results[name]["weights"], pruning))
+        for beam in (2**power for power in range(each.widest.bit_length())):
+            if beam not in [run["beam"] for run in runs]:
+                runs.append(test.run(each, results[name]["weights"], beam))
                 save(name, runs[-1])
 
     for peer in [name for name in contenders if name != "ctcasr"]:
@@ -119,7 +121,7 @@ def measure(args: argparse.Namespace) -> None:
         times: dict[str, list[float]] = {peer: [], "ctcasr": []}
         for _ in range(args.rounds if ours else 0):
             for name, run in ((peer, theirs), ("ctcasr", ours)):
-                again = test.run(contenders[name], results[name]["weights"], run["pruning"])
+                again = test.run(contenders[name], results[name]["weights"], run["beam"])
                 times[name].append(again["time"])
             results[peer]["head_to_head"] = {name: min(each) for name, each in times.items()}
             save(peer, times)
@@ -147,7 +149,7 @@ def report(args: argparse.Namespace) -> None:
 
 
 def _describe(run: Run) -> str:
-    return f"WER {run['wer']:.2f} in {run['time']:.3g} us a frame with {run['pruning']}"
+    return f"WER {run['wer']:.2f} in {run['time']:.3g} us a frame with a beam of {run['beam']}"
 
 
 def plot(everything: dict[str, Any], path: Path) -> None:

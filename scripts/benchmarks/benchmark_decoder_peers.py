@@ -1,7 +1,7 @@
 """ctcasr and three other decoders behind one interface, for benchmark_decoder.py.
 
-Each has three weights, with a ladder of values to search and the rung to start from, and three
-pruning settings. Weights are in nats for all.
+Only what users vary is varied: the language model's weight, the word bonus and the beam. All else
+has each library's default, or torchaudio's for flashlight. Weights are in nats for all.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ import math
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -19,23 +18,15 @@ from ctcasr import BeamDecoder, NgramModel
 from ctcasr.decoding.vocabulary import Vocabulary
 
 Decode = Callable[[np.ndarray], str]
-Pruning = tuple[int, float, float]  # beam size, beam threshold, token limit
 
+# Each ladder of values to search, and the rung to start from.
 LM_WEIGHTS = [0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 1.0, 1.2, 1.5], 6
 WORD_BONUSES = [-4, -3, -2, -1, 0, 1, 2, 3, 4, 5], 5
-UNKNOWN_OFFSETS = [0, -1, -2, -4, -7, -10, -15, -25], 5
-
-
-def settings(widest: int, thresholds: list[tuple[float, float]]) -> list[Pruning]:
-    """Each pair of thresholds with beams of 1, 2, 4 and so on."""
-    return [(2**power, *pair) for power in range(widest.bit_length()) for pair in thresholds]
 
 
 class Contender:
     name: str
-    ladders: list[tuple[list[Any], int]]
-    tuning: Pruning
-    sweep: list[Pruning]
+    widest = 256  # of the beams that are tried
 
     def __init__(self, tokens: list[str], blank: int, arpa: Path) -> None:
         self.vocabulary = vocabulary = Vocabulary(tokens, blank=blank)
@@ -49,7 +40,7 @@ class Contender:
         """Whatever can be done before the clock starts."""
         return log_probs
 
-    def decoder(self, weights: list[Any], pruning: Pruning) -> Decode:
+    def decoder(self, weights: list[float], beam: int) -> Decode:
         raise NotImplementedError
 
 
@@ -58,16 +49,10 @@ class Ctcasr(Contender):
 
     def __init__(self, tokens: list[str], blank: int, arpa: Path) -> None:
         super().__init__(tokens, blank, arpa)
-        self.ladders = [LM_WEIGHTS, WORD_BONUSES, ([0, 0.25, 0.5, 1, 2, 4, 8, math.inf], 3)]
-        self.tuning = (32, 15, 10)
-        self.sweep = settings(256, [(2, 2), (4, 3), (8, 6), (15, 10)])
         self.base = BeamDecoder(tokens, blank=blank, lm=arpa)
 
-    def decoder(self, weights: list[Any], pruning: Pruning) -> Decode:
-        names = "lm_weight word_bonus unknown_penalty beam_size beam_threshold token_threshold"
-        decoder = self.base._reweighted(
-            **dict(zip(names.split(), [*weights, *pruning], strict=True))
-        )
+    def decoder(self, weights: list[float], beam: int) -> Decode:
+        decoder = self.base._reweighted(lm_weight=weights[0], word_bonus=weights[1], beam_size=beam)
         return lambda log_probs: decoder.decode(log_probs)[0].text
 
 
@@ -81,10 +66,6 @@ class Flashlight(Contender):
         from flashlight.lib.text.decoder.kenlm import KenLM
 
         super().__init__(tokens, blank, arpa)
-        # The third weight is whether paths are summed: its unknown word can never be right.
-        self.ladders = [LM_WEIGHTS, WORD_BONUSES, ([False, True], 0)]
-        self.tuning = (32, 25, 20)
-        self.sweep = settings(256, [(12, 10), (25, 20)]) + settings(64, [(8, 5), (25, 3)])
         self.library = decoder
         units = {token: unit for unit, token in enumerate(self.tokens)}
         self.words = [word for word in self.words if units.keys() >= set(word)] + ["<unk>"]
@@ -102,14 +83,14 @@ class Flashlight(Contender):
         last[0, [self.boundary, self.vocabulary.blank]] = math.log(0.5)
         return np.concatenate([log_probs, last])
 
-    def decoder(self, weights: list[Any], pruning: Pruning) -> Decode:
+    def decoder(self, weights: list[float], beam: int) -> Decode:
         options = self.library.LexiconDecoderOptions(
-            beam_size=pruning[0],
-            beam_threshold=pruning[1],
-            beam_size_token=int(pruning[2]),
+            beam_size=beam,
+            beam_threshold=50,
+            beam_size_token=len(self.tokens),
             lm_weight=weights[0] * math.log(10),
             word_score=weights[1],
-            log_add=weights[2],
+            log_add=False,
             unk_score=-math.inf,
             sil_score=0,
             criterion_type=self.library.CriterionType.CTC,
@@ -130,23 +111,20 @@ class Flashlight(Contender):
 
 
 class Pyctcdecode(Contender):
-    name = "pyctcdecode"
+    name, widest = "pyctcdecode", 64
 
     def __init__(self, tokens: list[str], blank: int, arpa: Path) -> None:
         from pyctcdecode import build_ctcdecoder
 
         super().__init__(tokens, blank, arpa)
         logging.getLogger("pyctcdecode").setLevel(logging.ERROR)
-        self.ladders = [LM_WEIGHTS, WORD_BONUSES, UNKNOWN_OFFSETS]
-        self.tuning = (32, 10, 5)
-        self.sweep = settings(64, [(10, 5)]) + settings(32, [(6, 3)])
         labels = list(self.tokens)
         labels[self.vocabulary.blank] = ""
         self.base = build_ctcdecoder(labels, str(arpa), self.words)
 
-    def decoder(self, weights: list[Any], pruning: Pruning) -> Decode:
+    def decoder(self, weights: list[float], beam: int) -> Decode:
         self.base.reset_params(*map(float, weights))
-        return lambda log_probs: self.base.decode(log_probs, pruning[0], -pruning[1], -pruning[2])
+        return lambda log_probs: self.base.decode(log_probs, beam)
 
 
 class CtcBeamDecoder(Contender):
@@ -158,15 +136,12 @@ class CtcBeamDecoder(Contender):
         from ctc_beam_decoder import build_ctcdecoder
 
         super().__init__(tokens, blank, arpa)
-        self.ladders = [LM_WEIGHTS, WORD_BONUSES, UNKNOWN_OFFSETS]
-        self.tuning = (32, 10, 5)
-        self.sweep = settings(256, [(10, 5)]) + settings(32, [(6, 3)])
         labels = ["" if unit == self.vocabulary.blank else x for unit, x in enumerate(self.tokens)]
         self.build = lru_cache(1)(partial(build_ctcdecoder, labels, str(arpa), self.words))
 
-    def decoder(self, weights: list[Any], pruning: Pruning) -> Decode:
+    def decoder(self, weights: list[float], beam: int) -> Decode:
         decoder = self.build(*map(float, weights))
-        return lambda log_probs: decoder.decode(log_probs, pruning[0], -pruning[1], -pruning[2])
+        return lambda log_probs: decoder.decode(log_probs, beam)
 
 
 CONTENDERS = [Ctcasr, Flashlight, Pyctcdecode, CtcBeamDecoder]

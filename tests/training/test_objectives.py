@@ -12,7 +12,7 @@ from commands import ctcasr, weights, write_manifest
 from ctcasr import InputError, Trainer, ctc_loss, wildcard_ctc_loss
 from ctcasr.models import load_model
 from ctcasr.recognition.alignment import aligner
-from ctcasr.training import objectives
+from ctcasr.training import objectives, wildcards
 
 
 def test_the_penalties_ease_to_those_given(fit, monkeypatch):
@@ -22,7 +22,7 @@ def test_the_penalties_ease_to_those_given(fit, monkeypatch):
         seen.append(options)
         return wildcard_ctc_loss(*batch, **options)
 
-    monkeypatch.setattr(objectives, "wildcard_ctc_loss", watched)
+    monkeypatch.setattr(wildcards, "wildcard_ctc_loss", watched)
     run = fit(
         {
             "train.loss": "wildcard",
