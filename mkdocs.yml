@@ -51,6 +51,7 @@ nav:
       - ctc.md
       - loss.md
       - decoding.md
+      - pyctcdecode.md
       - language-models.md
   - Reference:
       - commands.md

@@ -14,9 +14,9 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.modified import newer_group
 
 ROOT = Path(os.path.relpath(Path(__file__).parent))  # slim/setup.py runs this from its own folder
-PACKAGE = ROOT / "ctcasr"
 
 # No -ffast-math (it breaks -inf, and changes how the whole process treats subnormals) and no
 # -march=native (the wheel would crash on other machines).
@@ -25,7 +25,7 @@ FLAGS = ["-O3", "-g0"]
 # The loss, the aligner and the LSTM are built for each of these, and one is chosen at run time.
 X86_KERNELS = {"_avx512": ["-mavx512f", "-mavx512dq", "-mfma"], "_avx2": ["-mavx2", "-mfma"]}
 OTHER_KERNELS = {"_float64": ["-DKERNEL_FLOAT64"]}
-VECTORS = PACKAGE / "lattice/kernel/vectors.h"
+VECTORS = Path("ctcasr/lattice/kernel/vectors.h")
 ZIG = "ziglang>=0.16,<0.17"
 
 
@@ -51,6 +51,8 @@ class BuildWithZig(build_ext):
 
     def build_extension(self, extension: Extension) -> None:
         module = Path(self.get_ext_fullpath(extension.name))
+        if not newer_group([*extension.sources, *extension.depends], module, "newer"):
+            return
         built = Path(self.build_temp, extension.name, module.name)  # away from its by-products
         for folder in (module.parent, built.parent):
             folder.mkdir(parents=True, exist_ok=True)
@@ -81,23 +83,35 @@ def extensions() -> list[Extension]:
     """One extension for each ``.pyx`` file."""
     return [
         Extension(
-            ".".join(source.relative_to(ROOT).with_suffix("").parts),
+            ".".join(source.with_suffix("").parts),
             [str(source)],
             include_dirs=[str(source.parent), str(VECTORS.parent)],
             depends=sorted(map(str, {VECTORS, *source.parent.glob("*.h")})),
             extra_compile_args=FLAGS + flags,
         )
-        for source in sorted(PACKAGE.rglob("*.pyx"))
+        for source in sorted(Path("ctcasr").rglob("*.pyx"))
         if (flags := own_flags(source.stem)) is not None
     ]
 
 
-def build(modules: list[Extension]) -> None:
+def cythonized() -> list[Extension]:
+    """Translated in the clone's own folder, so that both distributions share one build."""
+    here = Path.cwd()
+    os.chdir(ROOT)
+    modules = cythonize(extensions(), build_dir="build/cython", language_level=3)
+    os.chdir(here)
+    for module in modules:
+        for paths in (module.sources, module.include_dirs, module.depends):
+            paths[:] = [(ROOT / path).as_posix() for path in paths]
+    return modules
+
+
+def build() -> None:
     folders = {"ctcasr": "ctcasr", "ctcasr.configs": "configs", "ctcasr.recipes": "recipes"}
     packages = find_namespace_packages(ROOT, ["*__pycache__"], ["ctcasr", "ctcasr.*"])
     zig = {"setup_requires": [ZIG], "cmdclass": {"build_ext": BuildWithZig}}
     setup(
-        version=runpy.run_path(str(PACKAGE / "__init__.py"))["__version__"],
+        version=runpy.run_path(str(ROOT / "ctcasr/__init__.py"))["__version__"],
         packages=sorted({*packages, *folders}),
         package_dir={package: (ROOT / folder).as_posix() for package, folder in folders.items()},
         package_data={
@@ -105,13 +119,14 @@ def build(modules: list[Extension]) -> None:
             "ctcasr.serving.page": ["*.css", "*.js"],
         },
         include_package_data=False,
-        options={"build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},
-        ext_modules=cythonize(
-            modules, build_dir="build/cython", include_path=[str(ROOT)], language_level=3
-        ),
+        options={
+            "build": {"build_base": str(ROOT / "build")},
+            "build_ext": {"parallel": min(os.cpu_count() or 1, 8)},
+        },
+        ext_modules=cythonized(),
         **({} if has_compilers() else zig),
     )
 
 
 if __name__ == "__main__":
-    build(extensions())
+    build()

@@ -56,9 +56,9 @@ def test_two_writers_of_one_file_leave_a_whole_one_and_nothing_else(tmp_path):
 def test_a_language_model_can_be_replaced_while_it_is_in_use(tmp_path):
     NgramModel.estimate(["a b"], order=2).save(path := tmp_path / "lm.bin")
     loaded = NgramModel.load(path)
-    before = loaded.score("a b")
+    before = loaded.log10_prob("a b")
     NgramModel.estimate(["b a", "c"], order=2).save(path)
-    assert loaded.score("a b") == before != NgramModel.load(path).score("a b")
+    assert loaded.log10_prob("a b") == before != NgramModel.load(path).log10_prob("a b")
 
 
 def test_a_pipe_tells_waiting_bytes_from_silence_and_from_its_end():

@@ -1,4 +1,4 @@
-"""How long a fresh process takes to transcribe a short file, beside one that only imports torch.
+"""How long a fresh process takes to transcribe a short file, beside ones that only import.
 
     python scripts/benchmarks/measure_start.py AUDIO MODEL...
 
@@ -15,7 +15,8 @@ import time
 
 def main() -> None:
     audio, *models = sys.argv[1:]
-    commands = {"import torch": ["-c", "import torch"]}
+    imports = "import numpy, onnxruntime, soundfile", "import torch"
+    commands = {each: ["-c", each] for each in imports}
     commands |= {each: ["-m", "ctcasr", "transcribe", f"model={each}", audio] for each in models}
     times: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(7):
@@ -23,8 +24,9 @@ def main() -> None:
             start = time.perf_counter()
             subprocess.run([sys.executable, *command], check=True, capture_output=True)
             times[name].append(time.perf_counter() - start)
-    for name, each in times.items():
-        print(f"{statistics.median(each):.2f} s  {name}")
+    medians = {name: statistics.median(each) for name, each in times.items()}
+    for name, seconds in medians.items():
+        print(f"{seconds:.2f} s, {seconds / medians[imports[0]]:4.1f} times the first: {name}")
 
 
 if __name__ == "__main__":
