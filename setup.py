@@ -20,7 +20,7 @@ ROOT = Path(os.path.relpath(Path(__file__).parent))  # slim/setup.py runs this f
 
 # No -ffast-math (it breaks -inf, and changes how the whole process treats subnormals) and no
 # -march=native (the wheel would crash on other machines).
-FLAGS = ["-O3", "-g0"]
+FLAGS = ["-O3", "-g0", "-D_USE_MATH_DEFINES"]
 
 # The loss, the aligner and the LSTM are built for each of these, and one is chosen at run time.
 X86_KERNELS = {"_avx512": ["-mavx512f", "-mavx512dq", "-mfma"], "_avx2": ["-mavx2", "-mfma"]}

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -31,6 +32,8 @@ def pytest_collection_modifyitems(config, items):
         backend = item.callspec.params.get("each_backend") if hasattr(item, "callspec") else None
         if {"demo_run", "real_data"} & {*item.fixturenames} or backend == "triton-cpu":
             item.add_marker(pytest.mark.slow)
+        if sys.platform == "win32" and item.get_closest_marker("posix"):
+            item.add_marker(pytest.mark.skip("Windows lacks what it tests"))
     if hasattr(config, "workerinput"):
         for item in items:
             if "demo_run" in item.fixturenames:  # One worker takes these, so it is trained once.

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from ctcasr import NgramModel, system
 from ctcasr.audio import read_audio
 from ctcasr.files import storage
 from ctcasr.files.ledger import Output
+from ctcasr.lattice._batch import supported_instruction_sets
 
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="it is about Windows")
 NAME = "ሰላም kawsay ñ"  # in no one code page
@@ -101,3 +103,10 @@ def test_a_result_is_kept_beside_a_file_that_another_program_has_open(tmp_path):
     with path.open("rb"):
         Output(path, "draft").write(b"new")
     assert (path.read_bytes(), (tmp_path / "drafts.new.csv").read_bytes()) == (b"old", b"new")
+
+
+@pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="it asks Linux")
+def test_the_instruction_sets_are_those_that_the_system_lists():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needs = {"avx512": {"avx512f", "avx512dq"}, "avx2": {"avx2", "fma"}, "portable": set()}
+    assert supported_instruction_sets() == [name for name in needs if needs[name] <= flags]

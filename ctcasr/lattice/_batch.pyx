@@ -28,16 +28,7 @@ import numpy as np
 from ctcasr.lattice.arguments import blank_index, label_fault
 
 
-cdef extern from * nogil:
-    """
-    #if defined(__x86_64__)
-    #define cpu_has(feature) __builtin_cpu_supports(feature)
-    #else
-    #define cpu_has(feature) 0
-    #endif
-    #define cpu_has_avx2() (cpu_has("avx2") && cpu_has("fma"))
-    #define cpu_has_avx512() (cpu_has("avx512f") && cpu_has("avx512dq"))
-    """
+cdef extern from "cpu_features.h" nogil:
     bint cpu_has_avx2()
     bint cpu_has_avx512()
 

@@ -9,11 +9,12 @@ from ctcasr.errors import InputError
 from ctcasr.lattice._batch import supported_instruction_sets, use_kernels
 
 VARIABLE = "CTCASR_INSTRUCTION_SET"
+_SUPPORTED = supported_instruction_sets()  # once, as a virtual machine is slow to answer
 
 
 def chosen_instruction_set(name: str | None = None) -> str:
     """``name``, or else the one in the environment, or else the best."""
-    supported = supported_instruction_sets()
+    supported = _SUPPORTED
     name = name or os.environ.get(VARIABLE, "").lower() or supported[0]
     if name not in supported:
         raise InputError(f"{VARIABLE}={name}: this CPU runs {', '.join(supported)}")

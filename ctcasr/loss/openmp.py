@@ -10,6 +10,7 @@ runtime. Elsewhere, and in a forked child, where OpenMP would hang, ``ctcasr.thr
 from __future__ import annotations
 
 import ctypes
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +24,8 @@ PF_FORKNOEXEC = 0x40  # Linux's flag for a process that was forked and has not c
 
 @cache
 def borrow_torch_threads() -> None:
+    if sys.platform != "linux":
+        return
     try:
         # The fork may have come before this import, so a fork handler alone would miss it.
         flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])

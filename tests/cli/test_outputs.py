@@ -2,7 +2,6 @@
 
 import csv
 import errno
-import fcntl
 import hashlib
 import os
 import shutil
@@ -16,7 +15,7 @@ import pytest
 import soundfile
 from commands import ctcasr
 
-from ctcasr import Recognizer
+from ctcasr import Recognizer, system
 from ctcasr.files import storage
 from ctcasr.files.ledger import NAME, Output
 
@@ -157,7 +156,8 @@ def test_a_ledger_that_is_torn_anywhere_forgets_only_its_last_file():
 
 
 @pytest.mark.parametrize(
-    ("kind", "number"), [("xlsx", signal.SIGINT), ("csv", signal.SIGTERM), ("csv", signal.SIGHUP)]
+    ("kind", "number"),
+    [("xlsx", signal.SIGINT), *(("csv", x) for x in (system.TERMINATE, *system.HANG_UP))],
 )
 def test_an_interrupted_run_saves_its_sheet_and_spares_a_fuller_one(monkeypatch, kind, number):
     if kind == "xlsx":
@@ -201,11 +201,11 @@ def test_writers_of_one_file_at_once_each_leave_a_whole_one():
 
 @pytest.mark.parametrize("has_locks", [True, False])
 def test_two_writers_never_share_a_partial_file(monkeypatch, has_locks):
-    def no_locks(*_):
+    def no_locks(*_, **__):
         raise OSError(errno.ENOLCK, "No locks available")
 
     if not has_locks:
-        monkeypatch.setattr(fcntl, "flock", no_locks)
+        monkeypatch.setattr(system, "lock", no_locks)
     with storage.replacing(path := Path("file")) as first:
         first.write(b"the first")
         first.flush()

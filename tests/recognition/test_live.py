@@ -1,14 +1,11 @@
 """Streams, with a model that streams and with one that does not."""
 
-import fcntl
 import io
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
-import termios
 import time
 import tracemalloc
 from contextlib import contextmanager, suppress
@@ -139,8 +136,9 @@ def test_a_pipe_is_answered_while_it_is_open(streaming_run, dictation, raw):
     assert [first["text"], second["text"]] == [each.text for each in ended[:2]]
 
 
+@pytest.mark.posix
 def test_a_terminal_shows_partial_text_and_ctrl_c_ends_in_order(streaming_run, dictation):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     data = (dictation[0][: round(16000 * dictation[2][0][1])] * 32767).astype("<i2").tobytes()
     environment, shown = os.environ | {"TERM": "xterm"}, b""
     with live(streaming_run, "rate=16000", stderr=theirs, env=environment) as process:
@@ -156,13 +154,21 @@ def test_a_terminal_shows_partial_text_and_ctrl_c_ends_in_order(streaming_run, d
     assert process.returncode == 0
 
 
+def unread(pipe):
+    import fcntl
+    import termios
+
+    return any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))
+
+
+@pytest.mark.posix
 def test_sigterm_ends_a_stalled_pipe_and_keeps_its_last_words(streaming_run, dictation):
     data = (dictation[0][: round(16000 * dictation[2][1][1]) | 1] * 32767).astype("<i2").tobytes()
     with live(streaming_run, "rate=16000") as process:
         process.stdin.write(data)
         process.stdin.flush()
         process.stdout.readline()
-        while any(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4))):
+        while unread(process.stdin):
             time.sleep(0.05)
         process.terminate()
         assert process.wait(60) == 0

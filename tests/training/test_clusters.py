@@ -1,7 +1,6 @@
 """What GPUs, other file systems and Slurm would meet, as far as a CPU can stand in for them."""
 
 import errno
-import fcntl
 import json
 import os
 import signal
@@ -18,7 +17,7 @@ import torch
 from commands import TINY, ctcasr
 from hooks import on
 
-from ctcasr import InputError, devices
+from ctcasr import InputError, devices, system
 from ctcasr.training import distributed
 from ctcasr.training.distributed import ProcessGroup
 
@@ -101,7 +100,7 @@ def test_tf32_is_switched_off_and_back_whichever_flags_a_program_uses(before):
 
 
 def test_a_file_system_without_locks(small_manifest, tmp_path, monkeypatch):
-    monkeypatch.setattr(fcntl, "flock", mock.Mock(side_effect=OSError(errno.ENOSYS, "no locks")))
+    monkeypatch.setattr(system, "lock", mock.Mock(side_effect=OSError(errno.ENOSYS, "no locks")))
     failure = sqlite3.OperationalError("disk I/O error")
     with mock.patch.object(sqlite3, "connect", side_effect=failure):
         finished = ctcasr("train", f"data.root={small_manifest}", f"out={tmp_path}", *TINY)

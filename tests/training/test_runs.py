@@ -121,6 +121,7 @@ def test_a_folder_in_use_or_with_other_contents_is_left_alone(train, tmp_path):
     assert (tmp_path / "config.yaml").read_text() == "mine"
 
 
+@pytest.mark.posix
 def test_a_worker_that_outlives_its_run_does_not_hold_the_folder(tmp_path):
     def work():
         started.set()
