@@ -41,7 +41,7 @@ class Settings:
     token_threshold: float | None
     lm_weight: float
     word_bonus: float
-    unknown_penalty: float
+    unknown_penalty: float | None
     blank_penalty: float = 0.0
     grammar_threshold: float = DEFAULT_THRESHOLD
 
@@ -58,27 +58,29 @@ class Settings:
             ("grammar_threshold", 0, 1),
         ):
             value = getattr(self, name)
-            if value is None and name in _THRESHOLDS:
+            if value is None and name in (*_THRESHOLDS, "unknown_penalty"):
                 continue
             if not isinstance(value, Real) or not low <= float(value) <= high:
                 raise InputError(f"{name}={value!r}: give a number from {low:g} to {high:g}")
 
     @cached_property
     def with_lm(self) -> Settings:
-        """With each threshold that was not given in proportion to the beam and the weight.
+        """With all that was not given following from the beam and the weights.
 
         Only the language model can make a prefix overtake another by much, and a narrow beam has
         no room for those that are far behind.
         """
-        return self._scaled(math.log(1 + self.beam_size, 101) * (0.5 + self.lm_weight))
+        return self._completed(math.log(1 + self.beam_size, 101) * (0.5 + self.lm_weight))
 
     @cached_property
     def without_lm(self) -> Settings:
-        return self._scaled(1)
+        return self._completed(1)
 
-    def _scaled(self, scale: float) -> Settings:
-        left: Any = {k: scale * x for k, x in _THRESHOLDS.items() if getattr(self, k) is None}
-        return replace(self, **left)
+    def _completed(self, scale: float) -> Settings:
+        defaults: dict[str, Any] = {name: scale * x for name, x in _THRESHOLDS.items()}
+        # A low bonus rewards running several words together into an unknown one.
+        defaults["unknown_penalty"] = min(max(2 - self.word_bonus, 1), 10)
+        return replace(self, **{k: x for k, x in defaults.items() if getattr(self, k) is None})
 
 
 class BeamDecoder:
@@ -95,7 +97,8 @@ class BeamDecoder:
         lm_weight: multiplies the language model's natural log-probabilities.
         word_bonus: added for each word, if there is an ``lm``.
         unknown_penalty: taken from ``lm_score`` for each letter of a word that the ``lm`` lacks,
-            whichever sign it is given. ``math.inf`` rules such words out.
+            whichever sign it is given. ``math.inf`` rules such words out. By default it is
+            ``2 - word_bonus``, from 1 to 10.
         lexicon: the only words allowed: the path of a file of ``word unit unit...`` lines, or a
             mapping from each word to its units, or to a list of several pronunciations.
         hotwords: phrases to favour by 10 nats each time they occur, or ``{phrase: weight}``.
@@ -122,7 +125,7 @@ class BeamDecoder:
         lm: str | os.PathLike[str] | NgramModel | None = None,
         lm_weight: float = 0.5,
         word_bonus: float = 1.0,
-        unknown_penalty: float = 1.0,
+        unknown_penalty: float | None = None,
         lexicon: Lexicon | None = None,
         hotwords: Hotwords | None = None,
         word_boundary: str | EllipsisType | None = ...,

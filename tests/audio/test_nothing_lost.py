@@ -34,7 +34,12 @@ def noise(seconds, rate=16000):
 
 
 def encoded(samples, rate=16000, kind="WAV", subtype=None):
-    soundfile.write(stream := io.BytesIO(), samples, rate, subtype, format=kind)
+    channels = np.shape(samples)[1] if np.ndim(samples) == 2 else 1
+    with soundfile.SoundFile(
+        stream := io.BytesIO(), "w", rate, channels, subtype, format=kind
+    ) as out:
+        for start in range(0, len(samples), rate):  # Vorbis puts a block on Windows's small stack.
+            out.write(samples[start : start + rate])
     return stream.getvalue()
 
 
