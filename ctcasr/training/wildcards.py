@@ -23,6 +23,8 @@ from ctcasr.training.step import Batch
 _STRICTER = 10.0  # nats on each penalty at the start, when a wildcard would explain anything best
 _MEMORY = 100  # steps over which the edits are counted
 _RATES = 1e-4, 0.5  # the least and the most that are believed
+# A model learns to leave out most of what its transcripts do, so its insertions show only a part.
+_UNSEEN, _LEAST_INSERTION_PENALTY = 4.0, 0.4
 _GUESSING = 2.0  # nats more for a substitution, as the wrong word is one of many
 
 
@@ -57,7 +59,8 @@ class TranscriptEdits(Hook):
         """For an insertion and for a substitution."""
         labels, *edits = self._state.edits
         added, replaced = (min(max(x / max(labels, 1), _RATES[0]), _RATES[1]) for x in edits)
-        return -math.log(added), _GUESSING - math.log(replaced / (1 - replaced))
+        insertion = max(-math.log(_UNSEEN * added), _LEAST_INSERTION_PENALTY)
+        return insertion, _GUESSING - math.log(replaced / (1 - replaced))
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,13 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from ctc_enumeration import EXACT, random_log_probs, spoken
 
 from ctcasr import BeamDecoder, InputError, forward_backward
 from ctcasr.decoding.vocabulary import Vocabulary
+
+THRESHOLDS = {"beam_threshold": 15, "token_threshold": 10}  # so that only the beam is narrow
 
 
 def test_a_language_model_mends_a_misheard_word(letters, english):
@@ -39,14 +42,16 @@ def test_old_doubts_do_not_crowd_a_narrow_beam(letters, random_lm):
     # After twelve near ties there are 4,096 histories, all better than any that says "z" for "x".
     lm = random_lm(["cat", "cot", "on", "mat", "zebra"])
     said = ["c", {"a": 0, "o": 0}, *"t on mat "] * 12 + [{"x": 0, "z": 4}, *"ebra"]
-    decoder = BeamDecoder(letters, blank=-1, lm=lm, lm_weight=0.01, unknown_penalty=90, beam_size=8)
+    weights = {"lm_weight": 0.01, "unknown_penalty": 90}
+    decoder = BeamDecoder(letters, blank=-1, lm=lm, beam_size=8, **weights, **THRESHOLDS)
     assert decoder.decode(spoken(letters, said))[0].words[-1] == "zebra"
 
 
 def test_the_n_best_list_outgrows_the_beam(letters, english):
     said = [*"the ", {"c": 0, "m": 1}, *"at sat on the ", {"d": 0, "l": 2.5}, *"og at home "] * 2
     log_probs = spoken(letters, said, margin=40)
-    found = BeamDecoder(letters, blank=-1, lm=english, beam_size=4).decode(log_probs, nbest=16)
+    narrow = BeamDecoder(letters, blank=-1, lm=english, beam_size=4, **THRESHOLDS)
+    found = narrow.decode(log_probs, nbest=16)
     unpruned = EXACT | {"token_threshold": 10, "beam_size": 5000}
     expected = BeamDecoder(letters, blank=-1, lm=english, **unpruned).decode(log_probs, nbest=16)
     assert {each.text: each.score for each in found} == pytest.approx(
@@ -212,3 +217,48 @@ def test_decoding_never_imports_torch():
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(8))
+def test_frames_with_one_likely_unit_lose_nothing(letters, english, dtype, seed):
+    """Runs of sure frames, which take the search's short cut, between doubtful ones."""
+    rng, blank = np.random.default_rng(seed), len(letters) - 1
+    path = []
+    for letter in "the cat sat on the mat all zed":
+        path += [letters.index(letter)] * rng.integers(1, 4) + [blank] * rng.integers(0, 3)
+    logits = rng.normal(size=(len(path), len(letters)))
+    logits[np.arange(len(path)), path] += 40
+    logits[rng.choice(len(path), 4), rng.choice(len(letters), 4)] = 39
+    log_probs = (logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).astype(dtype)
+    [best] = BeamDecoder(letters, blank=-1, lm=english).decode(log_probs)
+    wide = BeamDecoder(letters, blank=-1, lm=english, **EXACT | {"beam_size": 200})
+    assert best.units == wide.decode(log_probs)[0].units
+    summed = torch.nn.functional.ctc_loss(
+        torch.tensor(log_probs, dtype=torch.float64),
+        torch.tensor(best.units),
+        [len(path)],
+        [len(best.units)],
+        blank,
+        "sum",
+    )
+    assert best.acoustic_score == pytest.approx(-summed.item(), abs=1e-4)
+
+
+def test_thresholds_follow_the_beam_unless_they_are_given(letters, english):
+    """The word is misheard by 5 nats, which the language model can make up for."""
+    log_probs = spoken(letters, [*"the cat s", {"e": 0, "a": 5}, *"t on the mat"])
+
+    def third_word(**settings):
+        return BeamDecoder(letters, blank=-1, lm=english, **settings).decode(log_probs)[0].words[2]
+
+    assert third_word() == third_word(beam_size=4, lm_weight=3) == "sat"
+    assert third_word(beam_size=4) == third_word(token_threshold=4) == "set"
+    assert third_word(beam_size=4, **THRESHOLDS) == "sat"
+
+
+def test_a_low_word_bonus_does_not_run_words_together(letters, english):
+    log_probs = spoken(letters, [*"on", {" ": 0, "<blank>": 0}, *"the", *" mat"])
+    text = BeamDecoder(letters, blank=-1, lm=english, word_bonus=-8).decode(log_probs)[0].text
+    fixed = BeamDecoder(letters, blank=-1, lm=english, word_bonus=-8, unknown_penalty=1)
+    assert (text, fixed.decode(log_probs)[0].text) == ("on the mat", "onthe mat")

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,8 +12,11 @@ from commands import ctcasr, weights, write_manifest
 
 from ctcasr import InputError, Trainer, ctc_loss, wildcard_ctc_loss
 from ctcasr.models import load_model
+from ctcasr.models.network import NetworkOutput
 from ctcasr.recognition.alignment import aligner
 from ctcasr.training import objectives, wildcards
+from ctcasr.training.distributed import ProcessGroup
+from ctcasr.training.step import Batch
 
 
 def test_the_penalties_ease_to_those_given(fit, monkeypatch):
@@ -107,3 +111,19 @@ def test_check_ranks_a_text_that_is_far_too_long_first(demo_run, demo_corpus, tm
     data = f"data.root={write_manifest(tmp_path, {'train': said})}"
     found = ctcasr("check", f"model={demo_run}", data, "language=en", "format=json").json()
     assert [each["id"] for each in found["suspects"][:2]] == [said[5].id, said[2].id]
+
+
+def test_wildcard_penalties_follow_the_edits_between_text_and_output():
+    """Of 10 labels, the model replaces 2, and it adds 1."""
+    said = [0, 1, 2, 3, 0, 1, 2, 3, 0, 1]
+    path = [0, 0, 1, 4, 4, 3, 5, 0, 1, 2, 5, 2, 3, 4, 1]
+    log_probs = torch.eye(6)[path][:, None].log()
+    output = NetworkOutput(log_probs, torch.tensor([len(path)]), ())
+    batch = Batch(None, None, torch.tensor([said]), torch.tensor([10]), 0.5)
+    loop = mock.Mock(group=ProcessGroup(torch.device("cpu")), state=mock.Mock(edits=[0, 0, 0]))
+    edits = wildcards.TranscriptEdits()
+    edits.on_start(loop)
+    for _ in range(3):
+        assert edits(output, batch) == {}
+        edits.before_update(loop)
+    assert edits.penalties() == pytest.approx((-math.log(4 / 10), 2 + math.log(8 / 2)))
