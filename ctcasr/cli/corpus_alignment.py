@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,6 +30,7 @@ from ctcasr.errors import InputError, require, some
 from ctcasr.evaluation.alignments import align_recordings
 from ctcasr.files import storage
 from ctcasr.files.ledger import Output
+from ctcasr.files.paths import shared_parts
 from ctcasr.models import AcousticModel
 from ctcasr.models.folder import model_folder
 from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
@@ -168,11 +168,10 @@ def _names(
     recordings: Sequence[Sequence[Utterance]], sources: Sequence[Contents], suffix: str
 ) -> Iterator[str]:
     """The files lie in folders like those of the corpus."""
-    folders = [os.path.commonpath({os.path.dirname(own[0].audio) for own in recordings})]  # noqa: PTH120
-    homes = [str(each.root if each.root.is_dir() else each.root.parent) for each in sources]
-    is_inside = Path(folders[0]).is_relative_to(os.path.commonpath(homes))
-    base = os.path.commonpath(homes if is_inside else folders)
-    paths = [_path(own[0], base) for own in recordings]
+    shared = shared_parts({Path(own[0].audio).parent for own in recordings})
+    home = shared_parts(x.root if x.root.is_dir() else x.root.parent for x in sources)
+    depth = len(home if home and shared[: len(home)] == home else shared) or 1  # the drive
+    paths = [_path(own[0], depth) for own in recordings]
     # Where a.wav lies beside a.mp3 or A.wav, their files keep the endings, or are numbered.
     stems, seen = Counter(str(x.with_suffix("")).casefold() for x in paths), Counter[str]()
     for path in paths:
@@ -183,9 +182,9 @@ def _names(
         yield stem + f"-{count}" * (count > 1) + suffix
 
 
-def _path(utterance: Utterance, base: str) -> Path:
+def _path(utterance: Utterance, depth: int) -> Path:
     """A recording inside a Parquet file is named for its id, in a folder named for that file."""
-    path = Path(utterance.audio).relative_to(base)
+    path = Path(*Path(utterance.audio).parts[depth:])
     if utterance.cell is None:
         return path
     return path.with_suffix("") / (re.sub(r"^\.|[^\w.-]", "_", utterance.id)[:60] + ".audio")

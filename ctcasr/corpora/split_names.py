@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from ctcasr.files.paths import shared_parts
+
 UNNAMED = ""  # the split of utterances whose files do not say which they are in
 
 _ROLE_NAMES = {
@@ -45,6 +47,6 @@ def roles_in_paths(paths: Sequence[Path]) -> list[str]:
     if len(paths) == 1:
         return [role_in(paths[0].name) if paths[0].is_file() else ""]
     paths = [Path(os.path.abspath(each)) for each in paths]  # noqa: PTH100
-    shared = len(Path(os.path.commonpath(paths)).parts)
+    shared = len(shared_parts(paths))
     names = ([each.name, *each.parts[shared:-1][-1:]] for each in paths)
     return [next(filter(None, map(role_in, own)), "") for own in names]

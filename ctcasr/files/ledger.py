@@ -20,6 +20,7 @@ from typing import IO, Literal, NamedTuple
 
 from ctcasr import system
 from ctcasr.files import storage
+from ctcasr.files.paths import portable, relative
 
 Kind = Literal[
     "draft", "model card", "report", "list of hypotheses", "list of hits", "language model"
@@ -117,7 +118,7 @@ class Output:
 
     def _digests(self, recordings: Iterable[str]) -> frozenset[str]:
         """Of their paths from the file's folder, so that the two can move together."""
-        paths = (os.path.relpath(os.path.realpath(x), self._file.parent) for x in recordings)
+        paths = (portable(relative(os.path.realpath(x), self._file.parent)) for x in recordings)
         return frozenset(hashlib.sha256(os.fsencode(x)).hexdigest()[:16] for x in paths)
 
     def _put(self, ledger: IO[bytes] | None, content: Path, covers: frozenset[str]) -> None:

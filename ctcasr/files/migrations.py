@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ctcasr.files import storage
+from ctcasr.files.paths import last_name
 
 Stored = dict[str, Any]
 
@@ -185,7 +186,7 @@ def held_out_roles(run: Path) -> dict[str, str]:
 
 
 def held_out_key(id_: str, audio: str, cell: object, start: float, channel: int | None) -> str:
-    parts = id_, audio.rpartition("/")[2], cell, round(start, 2), channel
+    parts = id_, last_name(audio), cell, round(start, 2), channel
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 

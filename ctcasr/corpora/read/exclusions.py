@@ -14,6 +14,7 @@ import numpy as np
 from ctcasr.corpora.listing import column, taken
 from ctcasr.corpora.read.contents import Contents
 from ctcasr.errors import InputError, some
+from ctcasr.files.paths import portable, shared_parts
 
 _WILDCARD = re.compile(r"(\*\*/|\*+|\?|\[!?\w[\w-]*\])")
 _MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "?": "[^/]"}
@@ -28,7 +29,7 @@ class Exclusions:
 
     def __init__(self, patterns: Iterable[object] = (), source: Path = Path("/")) -> None:
         self._patterns = {str(each): _compiled(str(each)) for each in patterns}
-        self._home = _composed(f"{source if source.is_dir() else source.parent}/")
+        self._home = _composed(portable(f"{source if source.is_dir() else source.parent}/"))
         self._paths: list[str] = []  # that were left out before they were read
         self._utterances = 0
         self.matched: set[str] = set()  # patterns
@@ -37,10 +38,10 @@ class Exclusions:
         """Whether ``path``, or a folder that it lies in, is to be left out."""
         if not self._patterns:
             return False
-        whole = _composed(os.path.normpath(path))
+        whole = _composed(portable(os.path.normpath(path)))
         shared = self._home
         if not whole.startswith(shared):
-            shared = os.path.commonpath([whole, shared])
+            shared = str(Path(*shared_parts([whole, shared])))
         hits = [
             pattern
             for pattern, expression in self._patterns.items()
@@ -52,7 +53,7 @@ class Exclusions:
     def skips(self, path: str | Path) -> bool:
         """The same for a file or folder that would be read next, which is counted."""
         if matches := self.matches(path):
-            self._paths.append(str(path))
+            self._paths.append(portable(path))
         return matches
 
     def drop_utterances(self, contents: Contents) -> None:
@@ -92,11 +93,11 @@ def _composed(path: str) -> str:
 
 def _compiled(pattern: str) -> re.Pattern[str]:
     path = os.path.normpath(os.path.expanduser(_composed(pattern).replace("\\", "/")))  # noqa: PTH111
-    path = re.sub(r"^(\.\./)+", "", path)
+    path = re.sub(r"^(\.\./)+", "", portable(path))
     pieces = _WILDCARD.split(path)
     pieces[::2] = map(re.escape, pieces[::2])
     pieces[1::2] = map(_meaning, pieces[1::2])
-    start = "" if path.startswith("/") else ".*/"
+    start = "" if Path(path).is_absolute() else ".*/"
     try:
         return re.compile(f"{start}{''.join(pieces)}(?=/|$)", re.IGNORECASE)
     except re.error as error:

@@ -123,7 +123,7 @@ def _parts(audio: str) -> tuple[str, ...]:
 
 def _below(root: Path, audio: str) -> str | None:
     parts = _parts(audio)
-    paths = (f"{root}/{'/'.join(parts[first:])}" for first in range(len(parts)))
+    paths = (os.sep.join([str(root), *parts[first:]]) for first in range(len(parts)))  # noqa: PTH118
     return next(filter(os.path.isfile, paths), None)
 
 

@@ -13,6 +13,7 @@ from ctcasr.corpora.identify.marks import Places
 from ctcasr.corpora.listing import column
 from ctcasr.corpora.split.division import Division
 from ctcasr.errors import some
+from ctcasr.files.paths import last_name
 
 _LARGEST_SHARE = 0.25  # of the training set, that one held-out speaker or recording may be
 
@@ -92,7 +93,7 @@ def _choose(sizes: Counter[str], wanted: float, largest: float) -> set[str]:
 
 def _lot(name: str) -> tuple[bytes, str]:
     """A place in a shuffled order that is the same for every seed, machine and corpus location."""
-    last_part = name.rpartition("/")[2].encode("utf-8", "replace")
+    last_part = last_name(name).encode("utf-8", "replace")
     return hashlib.sha256(last_part).digest(), name
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -122,7 +123,7 @@ def _recordings(folder: Path) -> dict[str, str]:
             )
     # Kaldi's paths are relative to where its recipe runs, which is usually above data/SPLIT.
     paths = [entry.value for entry in entries.values()]
-    relative = [path for path in paths if not path.startswith("/")][:20]
+    relative = [path for path in paths if not os.path.isabs(path)][:20]  # noqa: PTH117
     bases = [folder, *folder.parents[:3], Path.cwd()]
     base = max(bases, key=lambda base: sum((base / path).exists() for path in relative))
     return {name: str(base / path) for name, path in zip(entries, paths, strict=True)}

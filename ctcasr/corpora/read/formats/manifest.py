@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def _add(rows: Rows, cells: Cells, header: Header, folder: Path) -> None:
     ours, files = header.read(cells), None
     if "client_id" in cells.names and not {"/", "\\"} & {*"".join(ours["audio"])}:  # Common Voice
         clips = next(filter(Path.is_dir, (folder / "clips", folder / "audios")), folder)
-        files = [f"{clips}/{name}" for name in ours["audio"]]
+        files = [f"{clips}{os.sep}{name}" for name in ours["audio"]]
         if "prompt_id" in cells.names:
             ours["split"] = _spontaneous_splits(ours)
     rows.add(cells.lines, ours, header.units, files=files)

@@ -37,7 +37,7 @@ def find_shards(root: Path) -> list[Path]:
     """Those that are nearest to the folder."""
     for depth in range(_DEPTH + 1):
         found = root.glob("*/" * depth + f"*{SUFFIX}")
-        if shards := sorted(x for x in found if "/." not in f"/{x.relative_to(root)}"):
+        if shards := sorted(x for x in found if "/." not in f"/{x.relative_to(root).as_posix()}"):
             return shards
     return []
 

@@ -23,6 +23,7 @@ from ctcasr.corpora.read.tables.times import Times, stated_seconds
 from ctcasr.corpora.split_names import UNNAMED
 from ctcasr.corpora.utterance import Pronunciations, Utterance
 from ctcasr.errors import InputError
+from ctcasr.files.paths import native
 from ctcasr.files.text_files import read_text
 from ctcasr.text import Normalizer, are_timit_phones
 
@@ -52,7 +53,7 @@ class Rows:
 
     def __init__(self, path: Path, *, unique_ids: bool) -> None:
         self._path, self._unique_ids = path, unique_ids
-        self._folder = f"{path if path.is_dir() else path.parent}/"
+        self._folder = f"{path if path.is_dir() else path.parent}{os.sep}"
         self._bases: dict[str, str] = {}  # what each relative folder starts from
         self._splits: dict[str, _Split] = defaultdict(_Split)
         self._must_be_unique = bytearray()  # for each row, whether its id must be
@@ -80,7 +81,7 @@ class Rows:
         if "" in written:
             fault = "the audio cell is empty. Give the file's path, or delete the row."
             raise RowError(fault, written.index(""))
-        files = files or [x if x[0] == "/" else self._resolved(x) for x in written]
+        files = files or [x if x[0] == os.sep else self._resolved(x) for x in map(native, written)]
         starts, ends = self._times.spans(lines, cells, units)
         channels = by_row(_channel, cells["channel"]) if "channel" in cells else nothing
         if "start" in cells and cells.keys().isdisjoint({"end", "duration"}):
@@ -112,7 +113,7 @@ class Rows:
             texts = [x[1:] if x[:1] == "'" and FORMULA.match(x) else x for x in texts]
         if "text_filepath" in cells:
             texts = [
-                text or (file and " ".join(read_text(self._resolved(file)).split()))
+                text or (file and " ".join(read_text(self._resolved(native(file))).split()))
                 for text, file in zip(texts, cells["text_filepath"], strict=True)
             ]
         return texts
@@ -130,11 +131,11 @@ class Rows:
 
     def _resolved(self, written: str) -> str:
         """Relative to the manifest or, as in NeMo, to the working folder if it is only there."""
-        if (written := os.path.expanduser(written)).startswith("/"):  # noqa: PTH111
+        if os.path.isabs(written := os.path.expanduser(written)):  # noqa: PTH111, PTH117
             return written
-        if (folder := written.rpartition("/")[0]) not in self._bases:
+        if (folder := written.rpartition(os.sep)[0]) not in self._bases:
             for found in filter(
-                os.path.exists, (self._folder + written, f"{Path.cwd()}/{written}")
+                os.path.exists, (self._folder + written, f"{Path.cwd()}{os.sep}{written}")
             ):
                 self._bases.setdefault(folder, found.removesuffix(written))
         return self._bases.get(folder, self._folder) + written

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from ctcasr.corpora.read.relocation import Relocation, absent_recordings
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError, some
+from ctcasr.files.paths import portable
 from ctcasr.files.text_files import read_text
 
 _OVERLAP = 0.2  # seconds; less is only a generous margin
@@ -70,7 +72,7 @@ class _Folder:
 
     def _list(self, files: Files) -> None:
         def paths(names: Iterable[str]) -> list[str]:
-            return [path for x in names if not self.skips(path := f"{files.folder}/{x}")]
+            return [path for x in names if not self.skips(path := f"{files.folder}{os.sep}{x}")]
 
         self.recordings += paths(filter(is_audio, files))
         for suffix in READERS:
@@ -210,7 +212,7 @@ class _Folder:
         return groups
 
     def _name(self, path: str | Path) -> str:
-        return str(path).removeprefix(f"{self.root}/")
+        return portable(str(path).removeprefix(f"{self.root}{os.sep}"))
 
     def _note(self, what: str, path: str | Path) -> None:
         self.noted[what].append(self._name(path))
