@@ -9,6 +9,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ctcasr.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from ctcasr.corpora.loading import load_corpus
     from ctcasr.corpora.utterance import Utterance
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     from ctcasr.training.loop import Hook
     from ctcasr.training.trainer import Trainer
 
-__version__ = "0.1.0"
 __all__ = [
     "BeamDecoder",
     "CTCLoss",

@@ -45,7 +45,7 @@ _FORMATS = "text", "json", "csv", "html", "textgrid", "eaf"
 _BY_SUFFIX = {f".{name}": name for name in _FORMATS} | {".jsonl": "json", ".htm": "html"}
 _TIERED = {"textgrid": (".TextGrid", writers.for_praat), "eaf": (".eaf", writers.for_elan)}
 _LISTED = {"text": writers.lines, "json": writers.json_lines, "csv": writers.sheet}
-_FILE_NAME = re.compile(r"/|\.(txt|csv|tsv|lst|list|gz|xlsx?|docx?)$", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[/\\]|\.(txt|csv|tsv|lst|list|gz|xlsx?|docx?)$", re.IGNORECASE)
 _log = logging.getLogger("ctcasr")
 
 

@@ -51,4 +51,4 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    Path(*sys.argv[1:] or [PAGE]).write_text(page(), encoding="utf-8")
+    Path(*sys.argv[1:] or [PAGE]).write_text(page(), encoding="utf-8", newline="\n")

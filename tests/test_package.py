@@ -12,11 +12,11 @@ import pytest
 
 import ctcasr
 
-PACKAGE = Path(ctcasr.__file__).parent
+PACKAGE = Path(__file__).parents[1] / "ctcasr"
 LAYERS = "cli serving training config recognizer evaluation recognition models corpora"
 LAYERS += " audio cpu log_probs loss scoring"
 LAYERS += " decoding pronunciation ngram lattice text devices files display threads"
-LAYERS += " settings system errors __version__"
+LAYERS += " settings system errors version"
 IMPORT = re.compile(
     r"^ *(?:from ctcasr\.(\w+)|from ctcasr c?import (.+)|c?import ctcasr\.(\w+))", re.M
 )

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 
 def test_set_up_without_a_python_that_serves_says_what_to_install(tmp_path):
     lacking = {"PYTHON": "no-such-python", "CTCASR_VENV": str(tmp_path / "venv")}
-    command = [sys.executable, ROOT / "scripts" / "demo"]
+    command = [sys.executable, "-E", ROOT / "scripts" / "demo"]
     finished = subprocess.run(command, env=os.environ | lacking, capture_output=True, text=True)
     assert finished.returncode == 2
     assert "needs Python 3.10 or later" in finished.stderr

@@ -12,7 +12,6 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from ctcasr import __version__
 from ctcasr.cli import alignment_table as table
 from ctcasr.cli.alignment_table import Row
 from ctcasr.cli.command import DONE, SOME_FAILED, UNUSABLE, unwinding_on_termination
@@ -36,6 +35,7 @@ from ctcasr.models.folder import model_folder
 from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
 from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
+from ctcasr.version import __version__
 
 CORPUS_FORMATS = "textgrid", "eaf", "json", "ctm"
 _MISSING = "missing_words.txt"

@@ -166,7 +166,7 @@ def _state(path: Path) -> str | None:
 
 
 def _digest(name: Path, content: Path) -> str:
-    digest = hashlib.sha256(bytes(name) + b"\0")
+    digest = hashlib.sha256(os.fsencode(portable(name)) + b"\0")
     with content.open("rb") as stream:
         while block := stream.read(1 << 20):
             digest.update(block)

@@ -16,7 +16,7 @@ from ctcasr.models.network import Network, NetworkOutput
 from ctcasr.training.loop import Hook, TrainingLoop
 from ctcasr.training.settings import TrainSettings
 from ctcasr.training.step import Batch, Objective
-from ctcasr.training.wildcards import TranscriptEdits, WildcardCtc
+from ctcasr.training.wildcards import DevPenalty, WildcardCtc
 
 Criterion = Callable[..., Tensor]
 Losses = dict[str, Tensor]
@@ -39,8 +39,8 @@ def choose_objectives(
     if settings.loss == "wildcard":
         require(settings.loss_backend == "auto", "train.loss_backend", "auto here")
         boundary = network.vocabulary.boundary_unit if network.units in ("chars", "ipa") else None
-        others.append(edits := TranscriptEdits())
-        ctc = WildcardCtc(settings, boundary, edits)
+        others.append(penalty := DevPenalty(settings.easing))
+        ctc = WildcardCtc(settings, boundary, penalty)
     if settings.loss == "hmm":
         require(not settings.prior_scale, "train.prior_scale", "0 here, as an HMM has its own")
         ctc = cross_entropy

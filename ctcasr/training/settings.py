@@ -116,9 +116,9 @@ class TrainSettings(Settings):
         choices=("ctc", "wildcard", "hmm"),
     )
     insertion_penalty: float | None = setting(
-        None, "its nats for a frame of speech that the text leaves out; null: estimated", at_least=0
+        None, "its nats for a frame of speech that the text leaves out; null: by dev", at_least=0
     )
-    substitution_penalty: float | None = setting(None, "and for a word that is wrong", at_least=0)
+    substitution_penalty: float = setting(3.0, "and for a word that is wrong", at_least=0)
     easing: float = share(0.3, "the share of training over which the two fall to those values")
     prior_scale: float = share(0.0, "the weight of label priors, which make outputs less peaky")
     weight_noise: float = share(0.0, "its standard deviation, in the second half of training")

@@ -43,7 +43,6 @@ class TrainingState:
     history: list[Record] = field(default_factory=list)
     validations: list[Record] = field(default_factory=list)  # those within epochs
     best_weights: dict[str, Tensor] = field(default_factory=dict)
-    edits: list[float] = field(default_factory=lambda: [0, 0, 0])  # see ``TranscriptEdits``
     # The loop holds the originals of these. See ``TrainingLoop.snapshot``.
     network: dict[str, Tensor] = field(default_factory=dict)
     average: dict[str, Tensor] = field(default_factory=dict)

@@ -30,7 +30,7 @@ def stop_requests() -> Iterator[threading.Event]:
     def request(number: int, frame: object) -> None:
         stop.set()
         asked.append(time.monotonic())
-        if number == signal.SIGINT and asked[-1] - asked[0] > _PATIENCE:
+        if number == signal.SIGINT and asked[1:] and asked[-1] - asked[0] >= _PATIENCE:
             raise KeyboardInterrupt
 
     for number in previous.keys() & stopping:

@@ -11,6 +11,7 @@ import torch
 
 from ctcasr.audio import Waveform
 from ctcasr.corpora.utterance import Utterance
+from ctcasr.decoding import greedy_decode
 from ctcasr.errors import InputError
 from ctcasr.evaluation import Results, Scoring, decode_outputs, model_outputs
 from ctcasr.loss import ctc_loss
@@ -47,11 +48,12 @@ class Validation(Hook):
     def _validate(self, loop: TrainingLoop, record: Record) -> None:
         dev = loop.dataset.examples.dev
         rows = loop.group.sharded(partial(_recognise, loop), dev)
-        texts, nats, labels = zip(*rows, strict=True)
+        texts, said, nats, labels = zip(*rows, strict=True)
         self.results = Results(dev, texts, self._scoring)
         self.impossible = [each.id for each, x in zip(dev, nats, strict=True) if x == math.inf]
         total = sum(count for x, count in zip(nats, labels, strict=True) if x < math.inf)
         record["dev_loss"] = sum(x for x in nats if x < math.inf) / total if total else None
+        record["dev_length"] = sum(said) / sum(labels) if any(labels) else 1.0
         rates = self.results.rates()
         record |= {f"dev_{name}": rates[name] for name in ("wer", "cer", "per") if name in rates}
         if loop.state.best is record:
@@ -59,11 +61,16 @@ class Validation(Hook):
             loop.state.best_weights = {name: each.to("cpu", copy=True) for name, each in weights}
 
 
-def _recognise(loop: TrainingLoop, dev: Sequence[Utterance]) -> list[tuple[str | None, float, int]]:
+def _recognise(
+    loop: TrainingLoop, dev: Sequence[Utterance]
+) -> list[tuple[str | None, int, float, int]]:
+    """Each one's text, the number of units in that, and its ``transcript_loss``."""
     decoder, rows = Decoder(loop.average.vocabulary), []
+    blank = loop.average.vocabulary.blank
     for each, segments in zip(dev, cached_outputs(loop, dev), strict=True):
         [text] = decode_outputs([segments], decoder)
-        rows.append((text, *transcript_loss(loop, each, segments)))
+        said = sum(len(greedy_decode(x.log_probs, blank=blank)) for x in segments or ())
+        rows.append((text, said, *transcript_loss(loop, each, segments)))
     return rows
 
 

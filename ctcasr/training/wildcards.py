@@ -1,66 +1,50 @@
-"""The wildcard loss as an objective, with penalties that follow from how wrong the transcripts are.
+"""The wildcard loss as an objective, with an insertion penalty that follows the dev split.
 
-A penalty stands for minus the log of the chance of that fault. No fixed pair suits every corpus:
-a wildcard that is cheaper than its fault is common teaches the model to add or guess words.
+No fixed penalty suits every corpus. One that is too high lets the model learn to leave words out
+as its transcripts do, and one that is too low teaches it to add words. Dev shows which it does.
 """
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
-from ctcasr.decoding import collapse
 from ctcasr.loss import wildcard_ctc_loss
 from ctcasr.models.network import NetworkOutput
-from ctcasr.scoring.levenshtein import edit_counts
 from ctcasr.training.loop import Hook, TrainingLoop
 from ctcasr.training.settings import TrainSettings
 from ctcasr.training.step import Batch
 
 _STRICTER = 10.0  # nats on each penalty at the start, when a wildcard would explain anything best
-_MEMORY = 100  # steps over which the edits are counted
-_RATES = 1e-4, 0.5  # the least and the most that are believed
-# A model learns to leave out most of what its transcripts do, so its insertions show only a part.
-_UNSEEN, _LEAST_INSERTION_PENALTY = 4.0, 0.4
-_GUESSING = 2.0  # nats more for a substitution, as the wrong word is one of many
+# Under ln 2, saying a label twice would earn more than saying it once, as either may be the added.
+_LEAST, _FIRST, _MOST = 0.8, 3.0, 4.0  # insertion penalties
+_GAIN = 6.0  # nats for outputs that are twice as long as they should be
 
 
-class TranscriptEdits(Hook):
-    """Counts the edits between the transcripts and the model's greedy outputs, and adds no loss.
+def insertion_penalty(lengths: Iterable[float]) -> float:
+    """After validations at which dev's outputs had these lengths, as shares of its transcripts'."""
+    penalty = _FIRST
+    for length in lengths:
+        penalty = min(max(penalty + _GAIN * (length - 1), _LEAST), _MOST)
+    return penalty
 
-    A model that has learnt from faulty transcripts hedges, so its probabilities would hide their
-    faults. Its likeliest path still shows them.
-    """
 
-    def __init__(self) -> None:
-        self._new = torch.zeros(3)  # this step's labels, insertions and substitutions
+class DevPenalty(Hook):
+    """Keeps that penalty up to date. It is an objective that adds no loss."""
 
-    def on_start(self, loop: TrainingLoop) -> None:
-        self._state = loop.state
+    def __init__(self, easing: float) -> None:
+        self._easing, self.nats = easing, _FIRST
+
+    def before_step(self, loop: TrainingLoop) -> None:
+        """Any model says too little at first, so only later validations count."""
+        rows = sorted(loop.state.history + loop.state.validations, key=lambda x: x["step"])
+        later = (x for x in rows if x["epoch"] >= self._easing * loop.epochs)
+        self.nats = insertion_penalty(x.get("dev_length", 1) for x in later)
 
     def __call__(self, output: NetworkOutput, batch: Batch) -> dict[str, Tensor]:
-        blank, paths = output.log_probs.shape[2] - 1, output.log_probs.argmax(2).T.tolist()
-        columns = output.lengths.tolist(), batch.targets.tolist(), batch.target_lengths.tolist()
-        for path, frames, target, size in zip(paths, *columns, strict=True):
-            replaced, _, added = edit_counts(target[:size], collapse(path[:frames], blank=blank))
-            self._new += torch.tensor([size, added, replaced])
         return {}
-
-    def before_update(self, loop: TrainingLoop) -> None:
-        new = loop.group.all_reduce(self._new.to(loop.group.device)).tolist()
-        pairs = zip(self._state.edits, new, strict=True)
-        self._state.edits = [old * (1 - 1 / _MEMORY) + count for old, count in pairs]
-        self._new.zero_()
-
-    def penalties(self) -> tuple[float, float]:
-        """For an insertion and for a substitution."""
-        labels, *edits = self._state.edits
-        added, replaced = (min(max(x / max(labels, 1), _RATES[0]), _RATES[1]) for x in edits)
-        insertion = max(-math.log(_UNSEEN * added), _LEAST_INSERTION_PENALTY)
-        return insertion, _GUESSING - math.log(replaced / (1 - replaced))
 
 
 @dataclass(frozen=True)
@@ -69,15 +53,11 @@ class WildcardCtc:
 
     settings: TrainSettings
     word_boundary: int | None
-    edits: TranscriptEdits
+    found: DevPenalty
 
     def __call__(self, output: NetworkOutput, batch: Batch) -> dict[str, Tensor]:
         extra = _STRICTER * max(1 - batch.progress / max(self.settings.easing, 1e-9), 0)
-        given = self.settings.insertion_penalty, self.settings.substitution_penalty
-        insertion, substitution = (
-            extra + (found if chosen is None else chosen)
-            for chosen, found in zip(given, self.edits.penalties(), strict=True)
-        )
+        given = self.settings.insertion_penalty
         loss = wildcard_ctc_loss(
             output.log_probs,
             batch.targets,
@@ -86,7 +66,7 @@ class WildcardCtc:
             blank=output.log_probs.shape[2] - 1,
             reduction="sum",
             word_boundary=self.word_boundary,
-            insertion_penalty=insertion,
-            substitution_penalty=substitution,
+            insertion_penalty=extra + (self.found.nats if given is None else given),
+            substitution_penalty=extra + self.settings.substitution_penalty,
         )
         return {"ctc": loss}

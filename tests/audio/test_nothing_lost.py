@@ -254,6 +254,7 @@ def test_a_joined_file_is_read_live_to_its_end(tmp_path):
         assert (rate, pitches(np.concatenate([*blocks]))) == (16000, [300] * 4)
 
 
+@pytest.mark.posix
 def test_a_pipe_that_goes_on_past_its_header_ends_in_an_error():
     reading, writing = os.pipe()
     os.write(writing, 2 * encoded(tone(300, 8000, 1), 8000))

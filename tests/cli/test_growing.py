@@ -107,6 +107,7 @@ def test_only_drafts_that_are_as_we_left_them_are_replaced(tiny_run, corpus):
 
 
 @pytest.mark.parametrize("setting", ["save", "report"])
+@pytest.mark.posix
 def test_no_output_replaces_an_input_however_it_is_named(tiny_run, corpus, setting):
     shutil.copytree(tiny_run, "run")
     Path("hard").hardlink_to(corpus)

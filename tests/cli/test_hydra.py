@@ -44,7 +44,7 @@ def test_interpolation(monkeypatch):
     given = {"out": "runs/é${seed}-${encoder.cells}-${now:%Y}", "seed": "${oc.env:SEED}"}
     given |= {"data.root": "${oc.env:CORPUS}/x", "data.dev_speakers": "[${oc.env:NOBODY,a},b]"}
     settings = run_config(given).settings
-    assert (settings.seed, settings.data.root) == (7, "/é=1 #a/x")
+    assert (settings.seed, settings.data.root) == (7, str(Path("/é=1 #a/x").absolute()))
     assert settings.out == f"runs/é7-128-{datetime.date.today().year}"
     assert settings.data.dev_speakers == ["a", "b"]
     assert shown("model=${oc.env:CORPUS}", command="transcribe")["model"] == "/é=1 #a"

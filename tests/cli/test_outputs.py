@@ -83,7 +83,7 @@ def test_a_file_is_replaced_only_if_it_is_as_we_left_it_or_we_are_told_to(name):
     path.write_text("corrected")
     kept = ctcasr(*command)
     assert kept.status == (0 if name.startswith("out/") else 2)
-    assert f"{name} has been edited" in kept.stderr
+    assert f"{Path(name)} has been edited" in kept.stderr
     assert "overwrite=true" in kept.stderr
     assert path.read_text() == "corrected"
     done(*command, "overwrite=true")
@@ -97,6 +97,7 @@ def test_one_kind_of_output_does_not_replace_another():
     assert Path("out.arpa").read_text().lstrip().startswith("\\data\\")
 
 
+@pytest.mark.posix
 def test_an_input_a_model_or_a_checkpoint_is_not_replaced_even_when_told_to():
     shutil.copytree(RELEASED, "run")
     Path("link").symlink_to("ref.txt")
@@ -214,6 +215,7 @@ def test_two_writers_never_share_a_partial_file(monkeypatch, has_locks):
     assert path.read_bytes() == b"the first"
 
 
+@pytest.mark.posix
 def test_a_file_keeps_its_permissions_and_its_links():
     Output(Path("file"), "draft").write(b"old")
     Path("file").chmod(0o600)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 from commands import TINY, ctcasr, run_config
@@ -28,7 +29,7 @@ def test_a_users_own_recipe(tmp_path):
     recipe = tmp_path / "my recipe é.yaml"
     recipe.write_bytes(b"\xef\xbb\xbfseed: 7\r\ndata:\r\n  root: /x\r\ntrain:\r\n  epochs: 3\r\n")
     mine = settings(recipe=str(recipe))
-    assert (mine.seed, mine.train.epochs, mine.data.root) == (7, 3, "/x")
+    assert (mine.seed, mine.train.epochs, mine.data.root) == (7, 3, str(Path("/x").absolute()))
     for text, says in {
         "train:\n  epoch: 3": "train.epochs?",
         "seed: many": "seed is wrong",
@@ -43,6 +44,7 @@ def test_a_users_own_recipe(tmp_path):
     "path", ["/a b/é=1#2", "/a\\", "/a\\'\"", "/007", "/a,b[c]", "/it's", "/1e3"]
 )
 def test_paths_stay_as_they_are_typed(path, tmp_path):
+    path = str(Path(path).absolute())
     request = run_config({"data.root": path, "out": path})
     assert request.settings.data.root == request.settings.out == path
     request.save(tmp_path / "config.yaml")
@@ -65,7 +67,7 @@ def test_each_command_has_its_own_default_folder():
     commands = [{}, {"seed": "1"}, {"data.root": "a"}, {"data.root": "b"}, {"recipe": "timit"}]
     folders = [run_config(command).out for command in commands]
     assert len(set(folders)) == len(commands)
-    assert str(folders[-1]).startswith("runs/timit-")
+    assert folders[-1].as_posix().startswith("runs/timit-")
     assert run_config({"data.root": "./a/", "device": "cpu"}).out == folders[2]
 
 
@@ -94,7 +96,7 @@ def test_each_command_has_its_own_default_folder():
         ("train init=x features.mels=80", "features.mels must be left out with init="),
         ("transcribe model=x a.wav channel=left", "channel must be mix, each, or"),
         ("transcribe model=x a.wav b.wav format=srt", "Give out=DIR"),
-        ("transcribe model=x a/1.wav b/1.mp3 out=o", "would both be written to o/1.txt"),
+        ("transcribe model=x a/1.wav b/1.mp3 out=o", f"both be written to {Path('o/1.txt')}"),
         ("align model=x a.wav", "Name a recording and its text"),
         ("align model=x a.txt a.wav", "Name the recording first"),
         ("export model=x", "out must be given"),

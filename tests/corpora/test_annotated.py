@@ -112,12 +112,12 @@ def test_a_tier_for_each_participant_needs_no_setting(tmp_path):
         ('MEDIA_URL="file:///C:/x/b.wav" RELATIVE_MEDIA_URL="file:/../media/b.wav"', "media/b.wav"),
         ('MEDIA_URL="file:///Users/x/my%20tape.wav"', "notes/my tape.wav"),
         ('MEDIA_URL="file:///Users/x/tape.wav"', "notes/tape.flac"),
-        ('MEDIA_URL="file://{root}/media/c.mp3"', "media/c.mp3"),
+        ('MEDIA_URL="{root}/media/c.mp3"', "media/c.mp3"),
     ],
 )
 def test_linked_media_and_its_offset(tmp_path, link, file):
     media = '<MEDIA_DESCRIPTOR MEDIA_URL="file:///film.mp4" MIME_TYPE="video/mp4"/>'
-    link = link.format(root=tmp_path)
+    link = link.format(root=tmp_path.as_uri())
     media += f'<MEDIA_DESCRIPTOR {link} MIME_TYPE="audio/x-wav" TIME_ORIGIN="500"/>'
     write_eaf(tmp_path / "notes" / "a.eaf", tier("A", timed(1, 1, 2, "one")), media=media)
     (tmp_path / file).parent.mkdir(exist_ok=True)

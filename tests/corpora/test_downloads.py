@@ -80,7 +80,9 @@ def test_a_cut_download_resumes_and_is_fetched_once(fetch, server, tmp_path, ran
     assert [each.text for each in load().dev] == [each.text for each in load().dev] == ["YES"]
     assert server.starts == [0, ((2 << 20) - 1) * ranges]
     files = (path for path in tmp_path.rglob("*") if path.is_file())
-    assert {str(path.relative_to(tmp_path / "c")): path.read_bytes() for path in files} == CHAPTER
+    assert {
+        path.relative_to(tmp_path / "c").as_posix(): path.read_bytes() for path in files
+    } == CHAPTER
 
 
 def test_progress_counts_on_from_what_is_there(fetch, server, tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from commands import ctcasr
 
-from ctcasr import InputError, load_corpus
+from ctcasr import InputError, load_corpus, system
 
 
 def listed(root, **settings):
@@ -97,7 +97,10 @@ def test_sheets_are_splits_and_other_doubts_are_named(tmp_path):
         return [["audio", "text"], [f"{text}.wav", text]]
 
     found = listed(workbook(tmp_path / "a.xlsx", Train=rows("a"), test=rows("b")))
-    assert found == {"train": [(f"{tmp_path}/a.wav", "a")], "test": [(f"{tmp_path}/b.wav", "b")]}
+    assert found == {
+        "train": [(str(tmp_path / "a.wav"), "a")],
+        "test": [(str(tmp_path / "b.wav"), "b")],
+    }
     for sheets, says in [
         ({"new": rows("a"), "backup": rows("a")}, "several sheets that list audio: new, backup"),
         ({"a": rows(datetime.date(2020, 5, 3))}, "line 2: the spreadsheet made its text a date"),
@@ -110,7 +113,9 @@ def test_sheets_are_splits_and_other_doubts_are_named(tmp_path):
 def test_a_json_array(tmp_path):
     rows = [{"audio": "a.wav", "text": "[x], y"}, {"audio": {"path": "b.wav"}, "sentence": 7}]
     (path := tmp_path / "a.json").write_text(json.dumps(rows, indent=1))
-    assert listed(path) == {"train": [(f"{tmp_path}/a.wav", "[x], y"), (f"{tmp_path}/b.wav", "7")]}
+    assert listed(path) == {
+        "train": [(str(tmp_path / "a.wav"), "[x], y"), (str(tmp_path / "b.wav"), "7")]
+    }
     path.write_text(json.dumps([*rows, {"text": "c"}], indent=1))
     with pytest.raises(InputError, match="line 12: no column is called 'audio'"):
         listed(path)
@@ -121,7 +126,8 @@ def test_a_json_array(tmp_path):
 
 def test_nemos_rules(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", "/home/ana")
+    for home in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(home, str(tmp_path / "ana"))
     touch(tmp_path / "wavs/a.wav", tmp_path / "both/b.wav", tmp_path / "lists/both/b.wav")
     Path("wavs/a.txt").write_text("from a\nfile\n")
     rows = [{"audio_filename": "wavs/a.wav", "text_filepath": "wavs/a.txt", "duration": 1}]
@@ -131,9 +137,9 @@ def test_nemos_rules(tmp_path, monkeypatch):
     ]
     Path("lists/train.json").write_text("\n".join(map(json.dumps, rows)))
     assert listed("lists/train.json")["train"] == [
-        (f"{tmp_path}/wavs/a.wav", "from a file"),
-        (f"{tmp_path}/lists/both/b.wav", "b"),
-        ("/home/ana/c.wav", "c"),
+        (str(tmp_path / "wavs/a.wav"), "from a file"),
+        (str(tmp_path / "lists/both/b.wav"), "b"),
+        (str(tmp_path / "ana/c.wav"), "c"),
     ]
 
 
@@ -148,8 +154,8 @@ def test_common_voices_spontaneous_speech(tmp_path):
     ]
     (root / "ss-corpus-aln.tsv").write_text("\n".join(lines).replace(" ", "\t"))
     assert listed(tmp_path) == {
-        "train": [(f"{root}/audios/1.mp3", "because")],
-        "other": [(f"{root}/audios/2.mp3", "maybe")],
+        "train": [(str(root / "audios/1.mp3"), "because")],
+        "other": [(str(root / "audios/2.mp3"), "maybe")],
     }
     assert load_corpus(tmp_path).train_names == ["train"]
 
@@ -196,20 +202,22 @@ def test_a_moved_corpus_is_told_in_a_few_lines_with_the_remedy(moved, command, m
     said = finished.stdout + finished.stderr
     assert said.count(".wav does not exist") == 3
     assert ("40 like these" if command == "check" else "30 utterances in all") in said
-    assert f"add 'data.audio_root={moved}/audio'" in said
+    assert "add " + system.quoted(f"data.audio_root={moved / 'audio'}") in said
 
 
 def test_audio_root(moved, tmp_path):
     for root in (moved / "audio", moved / "audio" / "wav"):
-        assert listed(moved, audio_root=root)["test"][0] == (f"{moved}/audio/wav/u30.wav", "hello")
-    with pytest.raises(InputError, match=r"has none of the recordings.*my data/audio"):
+        assert listed(moved, audio_root=root)["test"][0] == (
+            str(moved / "audio/wav/u30.wav"),
+            "hello",
+        )
+    with pytest.raises(InputError, match=r"has none of the recordings.*my data.audio"):
         listed(moved, audio_root=moved)
 
     (tmp_path / "m.csv").write_text("audio,text\nC:\\rec\\ana\\1.wav,a\nC:\\rec\\ben\\1.wav,b")
     touch(tmp_path / "new/ana/1.wav", tmp_path / "new/ben/1.wav")
-    assert (
-        listed(tmp_path / "m.csv", audio_root=tmp_path / "new")["train"][1][0]
-        == f"{tmp_path}/new/ben/1.wav"
+    assert listed(tmp_path / "m.csv", audio_root=tmp_path / "new")["train"][1][0] == str(
+        tmp_path / "new/ben/1.wav"
     )
     with pytest.raises(InputError, match="would both be"):
         listed(tmp_path / "m.csv", audio_root=tmp_path / "new/ana")

@@ -105,7 +105,7 @@ def test_wrong_roots_are_named(tmp_path, load):
         load(tmp_path / "nowhere")
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "rows.csv").touch()
-    with pytest.raises(InputError, match=rf"{tmp_path.name} is not a corpus.*AN4.*=/.*rows\.csv"):
+    with pytest.raises(InputError, match=rf"{tmp_path.name} is not a corpus.*AN4.*=.*rows\.csv"):
         load(tmp_path)
 
 

@@ -3,6 +3,7 @@
 import csv
 import random
 import shutil
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +39,8 @@ def forms(demo_corpus, tmp_path_factory):
 
     for number, sound in enumerate(sounds):
         soundfile.write(clip := folder / f"clip{number}.wav", sound, RATE)
-        (link := folder / f"link{number}.wav").symlink_to(clip)
+        link = folder / f"link{number}.wav"
+        (link.hardlink_to if sys.platform == "win32" else link.symlink_to)(clip)
         shutil.copy(clip, copy := folder / f"copy{number}.wav")
         soundfile.write(
             phone := folder / f"phone{number}.wav",

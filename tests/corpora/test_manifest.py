@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -48,11 +49,11 @@ def test_ids_splits_channels_and_absolute_paths(load_text):
     )
     assert corpus.splits == {
         "train": [
-            Utterance("007", "/a.wav", "one", channel=2),
-            Utterance("/b-2", "/b.wav", "four", channel=2),
+            Utterance("007", str(Path("/a.wav")), "one", channel=2),
+            Utterance("/b-2", str(Path("/b.wav")), "four", channel=2),
         ],
-        "validation": [Utterance("/a-1", "/a.wav", "two", channel=1)],
-        "test": [Utterance("/b-1", "/b.wav", "three", channel=1)],
+        "validation": [Utterance("/a-1", str(Path("/a.wav")), "two", channel=1)],
+        "test": [Utterance("/b-1", str(Path("/b.wav")), "three", channel=1)],
     }
     assert (corpus.dev_names, corpus.test_names) == (["validation"], ["test"])
 

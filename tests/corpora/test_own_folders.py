@@ -24,7 +24,7 @@ def test_kaldi_splits_segments_and_paths_from_the_recipes_folder(tmp_path):
             "data/train/segments": "u1 rec 0.5 2\nu2\trec 2 -1 1\n",
             "data/train/text": "u1 Hello there\nu2\n",
             "data/train/utt2spk": "u1 ana\nu2 ben\n",
-            "data/test/wav.scp": "t /abs/t.flac",
+            "data/test/wav.scp": f"t {tmp_path.parent / 't.flac'}",
             "data/test/text": "t yes",
             "data/lang/words.txt": "",
         },
@@ -34,7 +34,7 @@ def test_kaldi_splits_segments_and_paths_from_the_recipes_folder(tmp_path):
         Utterance("u1", audio, "Hello there", "ana", 0.5, 2),
         Utterance("u2", audio, "", "ben", 2, None, 2),
     ]
-    assert corpus.split("test") == [Utterance("t", "/abs/t.flac", "yes")]
+    assert corpus.split("test") == [Utterance("t", str(tmp_path.parent / "t.flac"), "yes")]
 
 
 @pytest.mark.parametrize(

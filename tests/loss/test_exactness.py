@@ -1,4 +1,5 @@
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -172,6 +173,8 @@ def test_bits_depend_on_neither_threads_nor_neighbours_nor_grad_mode(C, each_bac
         alone = ours(logits[:T, n].clone(), targets[n, :U], T, U, reduction="sum")
         # On a GPU, the order of a sum follows the longest target in the batch.
         same = assert_close if each_backend.endswith(("cuda", "mps")) else assert_identical
+        if sys.platform == "win32" and each_backend == "gather-cpu":  # which is torch's softmax
+            same = assert_close
         same(alone, (losses[n], gradient[:T, n]))
     for threads in (2, 3):
         torch.set_num_threads(threads)

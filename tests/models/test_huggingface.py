@@ -156,7 +156,7 @@ def test_a_models_own_language_model_is_mentioned(tmp_path, small_manifest):
     (own / "attrs.json").write_text('{"alpha": 0.7, "beta": 1.5}')
     ctcasr("lm", small_manifest, f"out={own}/3gram.arpa")
     said = ctcasr("evaluate", f"model={tmp_path}", f"data.root={small_manifest}").stderr
-    assert f"decoder.lm={own}/3gram.arpa decoder.lm_weight=0.7 decoder.word_bonus=1.5" in said
+    assert f"decoder.lm={own / '3gram.arpa'} decoder.lm_weight=0.7 decoder.word_bonus=1.5" in said
 
 
 def test_a_torch_that_transformers_disowns_is_named(monkeypatch):

@@ -108,6 +108,7 @@ def test_a_file_system_without_locks(small_manifest, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_the_slurm_script_saves_requeues_and_goes_on(small_manifest, tmp_path):
     """Two processes meet the time limit, are pre-empted, and then finish."""
     stand_ins = {

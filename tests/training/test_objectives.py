@@ -3,20 +3,17 @@
 import json
 import math
 from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 from commands import ctcasr, weights, write_manifest
+from hooks import on
 
 from ctcasr import InputError, Trainer, ctc_loss, wildcard_ctc_loss
 from ctcasr.models import load_model
-from ctcasr.models.network import NetworkOutput
 from ctcasr.recognition.alignment import aligner
 from ctcasr.training import objectives, wildcards
-from ctcasr.training.distributed import ProcessGroup
-from ctcasr.training.step import Batch
 
 
 def test_the_penalties_ease_to_those_given(fit, monkeypatch):
@@ -113,17 +110,26 @@ def test_check_ranks_a_text_that_is_far_too_long_first(demo_run, demo_corpus, tm
     assert [each["id"] for each in found["suspects"][:2]] == [said[5].id, said[2].id]
 
 
-def test_wildcard_penalties_follow_the_edits_between_text_and_output():
-    """Of 10 labels, the model replaces 2, and it adds 1."""
-    said = [0, 1, 2, 3, 0, 1, 2, 3, 0, 1]
-    path = [0, 0, 1, 4, 4, 3, 5, 0, 1, 2, 5, 2, 3, 4, 1]
-    log_probs = torch.eye(6)[path][:, None].log()
-    output = NetworkOutput(log_probs, torch.tensor([len(path)]), ())
-    batch = Batch(None, None, torch.tensor([said]), torch.tensor([10]), 0.5)
-    loop = mock.Mock(group=ProcessGroup(torch.device("cpu")), state=mock.Mock(edits=[0, 0, 0]))
-    edits = wildcards.TranscriptEdits()
-    edits.on_start(loop)
-    for _ in range(3):
-        assert edits(output, batch) == {}
-        edits.before_update(loop)
-    assert edits.penalties() == pytest.approx((-math.log(4 / 10), 2 + math.log(8 / 2)))
+def test_the_insertion_penalty_falls_while_the_model_says_too_little():
+    after = wildcards.insertion_penalty
+    assert after([0.8] * 9) < after([0.9, 0.9]) < after([0.9]) < after([]) < after([1.1])
+    assert after([0.9, 1.1]) == pytest.approx(after([]))
+    assert math.log(2) < after([0] * 9) < after([0] * 9 + [1.1])
+
+
+def test_a_run_follows_the_length_of_its_dev_outputs(fit, monkeypatch):
+    """The average model is mute."""
+    seen = []
+
+    def watched(*batch, **options):
+        seen.append(options["insertion_penalty"])
+        return wildcard_ctc_loss(*batch, **options)
+
+    def mute(loop):
+        loop.average.output.bias.data[-1] += 50
+
+    monkeypatch.setattr(wildcards, "wildcard_ctc_loss", watched)
+    settings = {"train.loss": "wildcard", "train.easing": 0, "train.epochs": 2}
+    run = fit(settings, hooks=[on(after_step=mute)])
+    assert run.history[0]["dev_length"] == 0
+    assert (seen[0], seen[-1]) == (3, 0.8)

@@ -17,7 +17,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from ctcasr import InputError
+from ctcasr import InputError, system
 from ctcasr.files.migrations import CHECKPOINT
 from ctcasr.training.run.checkpoints import load_checkpoint
 from ctcasr.training.run.folder import RunFolder
@@ -73,7 +73,7 @@ def test_signals_save_and_the_run_resumes_exactly(train, fit, tiny_run, tmp_path
         assert train().status == 130
     last = load_checkpoint(tiny_run / "checkpoints").history[0]["step"]
     with pytest.raises(KeyboardInterrupt):
-        fit(hooks=[interrupt(last, signal.SIGTERM)])
+        fit(hooks=[interrupt(last, system.TERMINATE)])
     assert f"after 0 epochs and {last} steps" in train().stderr
     assert weights(tmp_path / "run") == weights(tiny_run)
 

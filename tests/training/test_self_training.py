@@ -31,6 +31,7 @@ def segments(root, known=(), skipped=None):
     )
 
 
+@pytest.mark.posix
 def test_a_long_recording_is_cut_in_its_pauses_and_known_speech_is_left_out(tmp_path):
     """Bursts of 4 s start every 5 s."""
     times = np.arange(60 * 8000) / 8000

@@ -165,6 +165,10 @@ def test_ctrl_c_again_stops_a_step_that_hangs(fit, monkeypatch):
         fit(criterion=hanging)
 
 
+def forgetful(waveform, sample_rate, rng):
+    waveform.sum()
+
+
 def noisy(waveform, sample_rate, rng):
     return waveform + rng.normal(0, 0.05, len(waveform))
 
@@ -186,6 +190,7 @@ def test_the_transform_gets_each_training_waveform_with_new_randomness(fit, corp
 
 @pytest.mark.parametrize("transform", [None, noisy])
 @pytest.mark.slow
+@pytest.mark.posix
 def test_workers_the_cache_and_a_stop_mid_epoch_change_nothing(fit, transform, two_threads):
     def run(name, hooks=(), **changes):
         settings = {"augment.babble": 0.5, "augment.join": 0.5, "train.accumulate": 2}
@@ -202,6 +207,14 @@ def test_workers_the_cache_and_a_stop_mid_epoch_change_nothing(fit, transform, t
     with pytest.raises(KeyboardInterrupt):
         run("cut", [AtStep(4, signal_all)], workers=1)
     assert run("cut", workers=0) == expected
+
+
+@pytest.mark.slow
+def test_spawned_workers_train_as_forked_ones_do(fit, monkeypatch, tiny_run):
+    monkeypatch.setattr("ctcasr.training.data.loading._START_METHOD", "spawn")
+    with pytest.raises(InputError, match="transform cannot be sent"):
+        fit({"train.workers": 1}, "lambda", transform=lambda waveform, *_: waveform)
+    assert weights(fit({"train.workers": 1}).folder) == weights(tiny_run)
 
 
 def test_the_best_epoch_on_dev_is_kept_and_not_the_last(fit):
@@ -312,7 +325,7 @@ def test_a_function_that_returns_the_wrong_thing_is_named(fit):
     with pytest.raises(InputError, match='reduction="none"'):
         fit(criterion=nn.functional.ctc_loss)
     with pytest.raises(InputError, match=r"^transform must return finite samples"):
-        fit({"train.workers": 1}, transform=lambda *_: None)
+        fit({"train.workers": 1}, transform=forgetful)
     with pytest.raises(InputError, match='as in @register_encoder\\("mine"\\)'):
         register_encoder(Backwards)
     with pytest.raises(InputError, match="none of ctcasr's own"):

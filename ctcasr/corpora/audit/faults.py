@@ -7,7 +7,9 @@ import re
 from collections import Counter
 
 EXAMPLES = 3
-_PARTICULARS = re.compile(r"/.*?(?= (?:does|is|cannot|lasts|has|seems|holds|gives|into) )|[\d.]*\d")
+_PARTICULARS = re.compile(
+    r"(?:[A-Z]:)?[/\\].*?(?= (?:does|is|cannot|lasts|has|seems|holds|gives|into) )|[\d.]*\d"
+)
 _log = logging.getLogger(__name__)
 
 

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from ctcasr.audio.vad import runs
 from ctcasr.decoding.vocabulary import Vocabulary
+from ctcasr.display.clock import clock
 from ctcasr.display.progress import Progress
 from ctcasr.errors import InputError
 from ctcasr.lattice import forced_align
@@ -200,7 +201,7 @@ def _heaviest_stretches(values: Sequence[float], least: float) -> Iterator[tuple
 
 def warn_of(mismatches: Sequence[Mismatch], written: Sequence[Word]) -> None:
     for each in mismatches[:_MOST_WARNINGS]:
-        (a, b), when = each.words, f"{_clock(each.start)} to {_clock(each.end)}"
+        (a, b), when = each.words, f"{clock(each.start)} to {clock(each.end)}"
         shown = [word.word for word in written[min(a, len(written) - 1) : max(b, a + 1)]]
         quoted = '"' + " ".join([*shown[:4], "...", *shown[-3:]] if len(shown) > 8 else shown) + '"'
         if each.kind == "text":
@@ -213,11 +214,3 @@ def warn_of(mismatches: Sequence[Mismatch], written: Sequence[Word]) -> None:
         warnings.warn(message, stacklevel=3)
     if (more := len(mismatches) - _MOST_WARNINGS) > 0:
         warnings.warn(f"The text and the audio differ in {more} more places.", stacklevel=3)
-
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    hours, minutes = divmod(minutes, 60)
-    return (
-        f"{hours}:{minutes:02}:{tenths / 10:04.1f}" if hours else f"{minutes}:{tenths / 10:04.1f}"
-    )

@@ -10,6 +10,7 @@ from pathlib import Path
 import soundfile
 
 from ctcasr.audio import read_audio
+from ctcasr.display.clock import clock
 from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError, needs_extra
 from ctcasr.recognition.search.searcher import Hit
@@ -40,7 +41,7 @@ def page(searched: Sequence[Searched], keywords: Sequence[str], progress: Progre
         tables=tables,
         hits=len(found),
         recordings=len({each.path for each in searched}),
-        clock=_clock,
+        clock=clock,
     )
 
 
@@ -51,8 +52,3 @@ def _clip(hit: Hit, source: Searched) -> str:
     waveform = read_audio(source.path, _SAMPLE_RATE, start=start, end=end, channel=source.channel)
     soundfile.write(encoded := io.BytesIO(), waveform.clip(-1, 1), _SAMPLE_RATE, format="MP3")
     return base64.b64encode(encoded.getvalue()).decode()
-
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}".removeprefix("0:")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import pickle
 import signal
 import sys
 from collections.abc import Iterator
@@ -35,6 +36,8 @@ def data_loader(
         # Threads that share each operation all wait when a worker takes the core of one.
         spare = cores - torch.get_num_threads() if on_cpu else cores // 2
         workers = min(max(spare, 0), _most_workers())
+    if workers and _START_METHOD == "spawn":
+        _require_picklable(dataset.transform)
     loader = DataLoader(
         dataset,
         batch_size=None,
@@ -57,6 +60,16 @@ def data_loader(
             running._shutdown_workers()
             for worker in running._workers:
                 worker.kill()  # if it is stuck, as it ignores torch's SIGTERM
+
+
+def _require_picklable(transform: object) -> None:
+    try:
+        pickle.dumps(transform)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise InputError(
+            f"transform cannot be sent to the worker processes ({error}). Define it at the top "
+            "level of a module, or give train.workers=0."
+        ) from None
 
 
 def _most_workers() -> int:

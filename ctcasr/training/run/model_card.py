@@ -14,7 +14,6 @@ from typing import Any
 
 import yaml
 
-from ctcasr import __version__
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import column
 from ctcasr.files.ledger import Output
@@ -23,6 +22,7 @@ from ctcasr.models.network import Network
 from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.self_training.teacher import TAUGHT
 from ctcasr.training.settings import RunSettings
+from ctcasr.version import __version__
 
 _RATES = "wer", "cer", "per", "segment_error_rate", "tone_error_rate"
 _TASK = "automatic-speech-recognition"

@@ -69,7 +69,7 @@ class Logging(Hook):
 
 def _figures(record: Record) -> str:
     shown = {name: x for name, x in record.items() if isinstance(x, float)}
-    names = (name for name in shown if name not in ("epoch", "seconds"))
+    names = (name for name in shown if name not in ("epoch", "seconds", "dev_length"))
     return ", ".join(f"{name.replace('_', ' ')} {shown[name]:.3f}" for name in names)
 
 

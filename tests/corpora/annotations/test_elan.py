@@ -129,14 +129,17 @@ def test_a_draft_links_to_its_recording_as_elan_does(tmp_path, name, kind):
     (tmp_path / "a.eaf").write_text(FORMATS["eaf"].write(draft), "utf-8")
     assert pympi.Eaf(tmp_path / "a.eaf", suppress_version_warning=True).media_descriptors == [
         {
-            "MEDIA_URL": f"file://{tmp_path}/{name}",
+            "MEDIA_URL": f"{tmp_path.as_uri()}/{name}",
             "RELATIVE_MEDIA_URL": f"./{name}",
             "MIME_TYPE": kind,
         }
     ]
 
 
-@pytest.mark.parametrize("name", ["a%20b.wav", "a\\b.wav", "a\x01.wav"])
+@pytest.mark.parametrize(
+    "name",
+    ["a%20b.wav", *(pytest.param(x, marks=pytest.mark.posix) for x in ("a\\b.wav", "a\x01.wav"))],
+)
 def test_training_finds_a_recording_with_an_odd_name(tmp_path, name):
     (tmp_path / name).touch()
     draft = FORMATS["eaf"].write(Transcribed(str(tmp_path / name), SAID))
