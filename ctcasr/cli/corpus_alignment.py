@@ -29,7 +29,7 @@ from ctcasr.errors import InputError, require, some
 from ctcasr.evaluation.alignments import align_recordings
 from ctcasr.files import storage
 from ctcasr.files.ledger import Output
-from ctcasr.files.paths import shared_parts
+from ctcasr.files.paths import portable, shared_parts
 from ctcasr.models import AcousticModel
 from ctcasr.models.folder import model_folder
 from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
@@ -179,7 +179,7 @@ def _names(
         stem = stem if stems[stem.casefold()] == 1 else str(path)
         seen[stem.casefold()] += 1
         count = seen[stem.casefold()]
-        yield stem + f"-{count}" * (count > 1) + suffix
+        yield portable(stem) + f"-{count}" * (count > 1) + suffix
 
 
 def _path(utterance: Utterance, depth: int) -> Path:

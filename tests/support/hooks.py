@@ -30,3 +30,7 @@ class AtStep(Hook):
 def interrupt(step, number=signal.SIGINT):
     """The signal comes during that step."""
     return AtStep(step, lambda loop: signal.raise_signal(number))
+
+
+def forgetful(waveform, sample_rate, rng):
+    """A transform that returns nothing, here so that a spawned worker can import it."""

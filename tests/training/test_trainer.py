@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 import torch
 from commands import TINY, TINY_SETTINGS, ctcasr, weights
-from hooks import AtStep, on
+from hooks import AtStep, forgetful, on
 from torch import nn
 
 from ctcasr import Hook, InputError, Recognizer, Trainer, Utterance, load_corpus, register_encoder
@@ -163,10 +163,6 @@ def test_ctrl_c_again_stops_a_step_that_hangs(fit, monkeypatch):
     monkeypatch.setattr("ctcasr.training.stopping._PATIENCE", 0)
     with pytest.raises(KeyboardInterrupt):
         fit(criterion=hanging)
-
-
-def forgetful(waveform, sample_rate, rng):
-    waveform.sum()
 
 
 def noisy(waveform, sample_rate, rng):
