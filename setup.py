@@ -111,7 +111,7 @@ def build() -> None:
     packages = find_namespace_packages(ROOT, ["*__pycache__"], ["ctcasr", "ctcasr.*"])
     zig = {"setup_requires": [ZIG], "cmdclass": {"build_ext": BuildWithZig}}
     setup(
-        version=runpy.run_path(str(ROOT / "ctcasr/version.py"))["__version__"],
+        version=runpy.run_path(str(ROOT / "ctcasr/files/version.py"))["__version__"],
         packages=sorted({*packages, *folders}),
         package_dir={package: (ROOT / folder).as_posix() for package, folder in folders.items()},
         package_data={

@@ -9,7 +9,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ctcasr.version import __version__ as __version__
+from ctcasr.files.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ctcasr.corpora.loading import load_corpus

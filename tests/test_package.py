@@ -16,7 +16,7 @@ PACKAGE = Path(__file__).parents[1] / "ctcasr"
 LAYERS = "cli serving training config recognizer evaluation recognition models corpora"
 LAYERS += " audio cpu log_probs loss scoring"
 LAYERS += " decoding pronunciation ngram lattice text devices files display threads"
-LAYERS += " settings system errors version"
+LAYERS += " settings system errors"
 IMPORT = re.compile(
     r"^ *(?:from ctcasr\.(\w+)|from ctcasr c?import (.+)|c?import ctcasr\.(\w+))", re.M
 )

@@ -30,12 +30,12 @@ from ctcasr.evaluation.alignments import align_recordings
 from ctcasr.files import storage
 from ctcasr.files.ledger import Output
 from ctcasr.files.paths import portable, shared_parts
+from ctcasr.files.version import __version__
 from ctcasr.models import AcousticModel
 from ctcasr.models.folder import model_folder
 from ctcasr.recognition.alignment.pronouncing import tell_of_guesses
 from ctcasr.recognition.alignment.texts import TextAligner, tell_of
 from ctcasr.recognition.writers.formats import FORMATS, Transcribed
-from ctcasr.version import __version__
 
 CORPUS_FORMATS = "textgrid", "eaf", "json", "ctm"
 _MISSING = "missing_words.txt"

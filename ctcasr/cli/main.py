@@ -5,7 +5,7 @@ from __future__ import annotations
 import runpy
 import sys
 
-from ctcasr.version import __version__
+from ctcasr.files.version import __version__
 
 _COMMANDS = {
     "train": "train a model on a corpus",

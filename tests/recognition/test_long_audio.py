@@ -97,15 +97,17 @@ def test_pauses_of_uneven_room_tone_give_no_words(demo_run, clear, seconds):
     assert all(word.end % (seconds + len(speech) / 16000) > seconds for word in words[:-1])
 
 
-def test_a_faint_voice_is_not_taken_for_a_pause(clear):
+def test_a_faint_voice_is_not_taken_for_a_pause(demo_corpus):
     """It is 35 dB below the voice before it, and 10 dB above the noise."""
-    loud = np.resize(clear[0].read(16000), 16000 * 10)
-    waveform = np.concatenate([loud, loud / 56, 0 * loud, loud, loud])
-    waveform += np.random.default_rng(0).normal(0, loud.std() / 177, len(waveform))
-    chunks = with_lead_ins(cut_chunks([waveform[:-999]], 16000, 640), 16000, 640)
-    led = [(x.start / 25, x.end / 25) for x in chunks if x.lead_in is not None]
+    led = []
+    for utterance in demo_corpus.train[:30]:
+        loud = np.resize(utterance.read(16000), 16000 * 10)
+        waveform = np.concatenate([loud, loud / 56, 0 * loud, loud, loud])
+        waveform += np.random.default_rng(0).normal(0, loud.std() / 177, len(waveform))
+        chunks = with_lead_ins(cut_chunks([waveform[:-999]], 16000, 640), 16000, 640)
+        led += [(x.start / 25, x.end / 25) for x in chunks if x.lead_in is not None]
     assert led
-    assert all(19.5 < start < end < 30.5 for start, end in led)
+    assert [(start, end) for start, end in led if not 19.5 < start < end < 30.5] == []
 
 
 @pytest.mark.parametrize("seconds", [3, 100])

@@ -23,7 +23,7 @@ def pairs(hits):
 
 
 def test_it_finds_what_the_transcript_got_wrong(model):
-    said = "by the ri", {"b": 0.7, "v": 0.3}, "er and the river rover"
+    said = "by the ri", {"b": 0.55, "v": 0.45}, "er and the river rover"
     doubtful, clear = found(model, said, ["River!"])
     assert pairs([doubtful, clear]) == [("River!", "riber"), ("River!", "river")]
     assert 0.5 < doubtful.score < clear.score <= 1

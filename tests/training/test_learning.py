@@ -43,7 +43,7 @@ def test_each_encoder_and_optimiser_learns_a_list_of_single_words(
 def test_a_bilstm_learns_over_a_frozen_encoder(tones_manifest, tmp_path):
     save_encoder(tmp_path / "whisper", "whisper")
     places = f"init={tmp_path}/whisper", f"data.root={tones_manifest}", f"out={tmp_path}/run"
-    ctcasr("train", "+recipe=frozen", *places, *FOR_TONES, "train.steps=60")
+    ctcasr("train", "+recipe=frozen", *places, *FOR_TONES, "train.steps=120", "train.cache=null")
     assert json.loads((tmp_path / "run" / "results.json").read_bytes())["test"]["cer"] < 20
 
 

@@ -17,12 +17,12 @@ import yaml
 from ctcasr.corpora.corpus import Corpus
 from ctcasr.corpora.listing import column
 from ctcasr.files.ledger import Output
+from ctcasr.files.version import __version__
 from ctcasr.models.folder import CARD
 from ctcasr.models.network import Network
 from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.self_training.teacher import TAUGHT
 from ctcasr.training.settings import RunSettings
-from ctcasr.version import __version__
 
 _RATES = "wer", "cer", "per", "segment_error_rate", "tone_error_rate"
 _TASK = "automatic-speech-recognition"
