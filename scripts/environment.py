@@ -86,16 +86,13 @@ def _wants_cpu_torch() -> bool:
 def _install_cpu_torch() -> None:
     """From PyTorch's index or from one of pip's own, such as a mirror, if any has one."""
     indexes = "--extra-index-url", _CPU_INDEX, "--retries", "1"
-    for package in ("torch", "torchaudio"):
-        listing = subprocess.run(
-            [*_PIP, "index", "versions", package, *indexes], capture_output=True, text=True
-        )
-        if version := newest_cpu_build(listing.stdout):
-            _say(f"There is no GPU, so this takes {package} {version}.")
-            wanted = "install", "--quiet", "--no-deps", f"{package}=={version}"
-            if not _succeeds(*_PIP, *wanted, *indexes):
-                _say("That could not be installed, so PyPI's build is taken.")
-                return
+    listing = subprocess.run(
+        [*_PIP, "index", "versions", "torch", *indexes], capture_output=True, text=True
+    )
+    if version := newest_cpu_build(listing.stdout):
+        _say(f"There is no GPU, so this takes torch {version}.")
+        if not _succeeds(*_PIP, "install", "--quiet", "--no-deps", f"torch=={version}", *indexes):
+            _say("That could not be installed, so PyPI's build is taken.")
 
 
 def _checksum() -> str:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import soxr
 import torch
-from torchaudio.transforms import MelSpectrogram
 
 from ctcasr.audio.augment.augmentation import Augmenter
 from ctcasr.audio.features import LogMel
+from ctcasr.audio.features.log_mel import mel_filters
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 
 LOG_MEL = LogMel(FeatureSettings(16000, 40, 25, 10))
@@ -85,7 +85,9 @@ def test_the_spectrum_is_torchaudios_whether_traced_or_not(settings, samples, mo
     waveform = torch.tensor(NOISE * np.where(np.arange(16000) % 9000 < 2000, 1, 1e-2).astype("f"))
     waveform = waveform[:samples] - waveform[:samples].mean()
     size = 2 ** int(np.ceil(np.log2(window)))
-    theirs = MelSpectrogram(rate, size, window, settings.hop, 20, n_mels=mels, pad_mode="constant")
+    theirs = pytest.importorskip("torchaudio").transforms.MelSpectrogram(
+        rate, size, window, settings.hop, 20, n_mels=mels, pad_mode="constant"
+    )
     power = theirs(waveform).T
     ours = log_mel.energies(waveform)
     scaled = (ours.exp() - 1e-6) * power.mean() / ours.exp().mean()
@@ -151,3 +153,11 @@ def test_silence_around_speech_does_not_change_its_features():
     longer = standardize(energies_of(np.pad(clip, 32000)))
     np.testing.assert_allclose(longer[200:-200], standardize(energies_of(clip)), atol=0.02)
     assert augmented(silence=50).shape == (151, 40)
+
+
+@pytest.mark.filterwarnings("ignore:At least one mel filterbank")
+@pytest.mark.parametrize("rate", [8000, 11025, 16000, 44100])
+@pytest.mark.parametrize(("bins", "bands"), [(129, 40), (257, 64), (257, 80), (1025, 128)])
+def test_the_filters_are_bit_for_bit_those_that_released_models_learnt_from(rate, bins, bands):
+    theirs = pytest.importorskip("torchaudio").functional.melscale_fbanks
+    assert mel_filters(bins, bands, rate).equal(theirs(bins, 20.0, rate // 2, bands, rate))

@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 import torch
-import torchaudio
 from safetensors.torch import load_file
 from torch import nn
 
@@ -76,6 +75,7 @@ def test_the_2006_network_has_the_papers_size():
 
 
 def test_cepstra_and_deltas_are_torchaudios():
+    torchaudio = pytest.importorskip("torchaudio")
     encoder, seen = make(encoder=GRAVES | {"deltas": 1}, cells=8).encoder, []
     encoder.lstms[0].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][:, 0]))
     features = torch.randn(20, 13)

@@ -10,7 +10,7 @@ Training, inference and the exported graph all run this one implementation.
 
 from __future__ import annotations
 
-import warnings
+import math
 from dataclasses import astuple
 from typing import Protocol
 
@@ -22,15 +22,6 @@ from torch.nn import functional
 
 from ctcasr.audio.settings import FeatureSettings
 from ctcasr.devices import is_being_exported
-from ctcasr.errors import InputError
-
-try:
-    from torchaudio.functional import melscale_fbanks
-except (ImportError, OSError) as error:
-    raise InputError(
-        f"torchaudio does not load beside torch {torch.__version__} ({error}). Install the two "
-        "together, from one index: pip install --force-reinstall torch torchaudio"
-    ) from error
 
 Features = NDArray[np.float32]  # (frames, mels)
 
@@ -38,6 +29,7 @@ Features = NDArray[np.float32]  # (frames, mels)
 FLOOR = 1e-6
 # Added to each band's variance, so that an empty band is not blown up into noise.
 _VARIANCE_FLOOR = 1.0
+_LOWEST = 20.0  # Hz
 _SPEECH_RANGE = 7.0  # nats below the loud frames: 30 dB
 _SPEECH_MARGIN = 15  # frames on each side, which take in weak sounds and short pauses
 
@@ -74,12 +66,7 @@ class LogMel:
         self.identity = ascii(astuple(settings))
         self._window = torch.hann_window(round(settings.sample_rate * settings.window_ms / 1000))
         self._size = 1 << (len(self._window) - 1).bit_length()
-        with warnings.catch_warnings():
-            # A band narrower than one FFT bin stays at the floor, which is harmless.
-            warnings.filterwarnings("ignore", "At least one mel filterbank")
-            self._filters = melscale_fbanks(  # (FFT bins, mels)
-                self._size // 2 + 1, 20.0, self.sample_rate // 2, self.bands, self.sample_rate
-            )
+        self._filters = mel_filters(self._size // 2 + 1, self.bands, self.sample_rate)
 
     def energies(self, waveform: Tensor) -> Tensor:
         centred = waveform - waveform.mean()
@@ -124,6 +111,18 @@ class LogMel:
         kernels = torch.cat([angles.cos(), angles.sin()])[:, None] * window
         samples = padded[None, None, before : -after or None]
         return functional.conv1d(samples, kernels, None, self._hop)[0].split(size // 2 + 1)
+
+
+def mel_filters(bins: int, bands: int, sample_rate: int) -> Tensor:
+    """``(bins, bands)``: triangles on HTK's mel scale. A band between two bins stays at the floor.
+
+    They equal torchaudio's, which is not used as it loads only beside its own build of torch.
+    """
+    low, high = (2595 * math.log10(1 + hertz / 700) for hertz in (_LOWEST, sample_rate // 2))
+    corners = 700 * (10 ** (torch.linspace(low, high, bands + 2) / 2595) - 1)
+    hertz, widths = torch.linspace(0, sample_rate // 2, bins)[:, None], corners.diff()
+    rising, falling = (hertz - corners[:-2]) / widths[:-1], (corners[2:] - hertz) / widths[1:]
+    return torch.minimum(rising, falling).clamp(min=0)
 
 
 def _speech_weights(power: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ with needs_extra(
 if not transformers.is_torch_available():
     raise InputError(
         f"transformers {transformers.__version__} needs a later torch than {torch.__version__}. "
-        'Either pip install --upgrade torch torchaudio, or pip install "transformers<5".'
+        'Either pip install --upgrade torch, or pip install "transformers<5".'
     )
 
 # Shorter audio is padded with silence, as the convolutions need a few frames to work on.
