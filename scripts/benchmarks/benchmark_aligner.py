@@ -2,9 +2,9 @@
 
     python scripts/benchmarks/benchmark_aligner.py OUTPUTS.npz
 
-save_outputs.py writes the file, from a model of characters. torchaudio gives only the path and its
-scores, and a batch of ctcasr's makes each label's span when they are read. They take turns, and
-each time is the least of several.
+It needs torchaudio. save_outputs.py writes the file, from a model of characters. torchaudio gives
+only the path and its scores, and a batch of ctcasr's makes each label's span when they are read.
+They take turns, and each time is the least of several.
 """
 
 from __future__ import annotations

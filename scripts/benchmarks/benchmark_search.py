@@ -1,4 +1,4 @@
-"""Time a search of recordings whose outputs are stored, beside the command's start-up alone.
+"""Time a search of recordings whose outputs are stored, beside the command's --help.
 
     python scripts/benchmarks/benchmark_search.py MODEL KEYWORDS.txt PATH... [SETTING=VALUE ...]
 
@@ -30,9 +30,9 @@ def main() -> None:
     arguments = parser.parse_args()
     search = f"model={arguments.model}", f"keywords={arguments.keywords}", *arguments.rest
     print(f"The first search: {cpu_seconds(*search):.2f} s")
-    runs = [(cpu_seconds(*search), cpu_seconds("--cfg", "job")) for _ in range(3)]
+    runs = [(cpu_seconds(*search), cpu_seconds("--help")) for _ in range(3)]
     later, start = map(min, zip(*runs, strict=True))
-    print(f"A later one: {later:.2f} s, of which starting takes {start:.2f} s")
+    print(f"A later one: {later:.2f} s, where printing its help takes {start:.2f} s")
 
 
 if __name__ == "__main__":
