@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from ctcasr import system
 from ctcasr.cli.arguments import Arguments
@@ -64,7 +64,8 @@ def settings_of(schema: type[Schema], arguments: Arguments) -> Schema:
 
         return composed(schema, arguments)
     # `decoder=beam` chooses from Hydra's group, whose options hold only their names.
-    names = {"decoder": "decoder.name"} if "decoder.name" in types_of(schema) else {}
+    keys = types_of(cast("type", schema))  # mypy does not know that it is hashable
+    names = {"decoder": "decoder.name"} if "decoder.name" in keys else {}
     return with_overrides(schema, {names.get(k, k): x for k, x in arguments.overrides.items()})
 
 

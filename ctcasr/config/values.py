@@ -6,6 +6,7 @@ import difflib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -39,6 +40,7 @@ def is_hydras(key: str) -> bool:
     return key.lstrip("~+").startswith(("hydra.", "hydra/"))
 
 
+@cache
 def types_of(schema: type) -> dict[str, Any]:
     return {key: hint for key, hint, _ in declared(schema)}
 

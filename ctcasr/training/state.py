@@ -50,6 +50,11 @@ class TrainingState:
     skipped: dict[str, str] = field(default_factory=dict)
 
     @property
+    def records(self) -> list[Record]:
+        """Those of the epochs and those within them, in order."""
+        return sorted(self.history + self.validations, key=lambda x: x["step"])
+
+    @property
     def best(self) -> Record:
         """The record with the fewest dev errors, and of those the lowest dev loss.
 

@@ -39,8 +39,7 @@ class DevPenalty(Hook):
 
     def before_step(self, loop: TrainingLoop) -> None:
         """Any model says too little at first, so only later validations count."""
-        rows = sorted(loop.state.history + loop.state.validations, key=lambda x: x["step"])
-        later = (x for x in rows if x["epoch"] >= self._easing * loop.epochs)
+        later = (x for x in loop.state.records if x["epoch"] >= self._easing * loop.epochs)
         self.nats = insertion_penalty(x.get("dev_length", 1) for x in later)
 
     def __call__(self, output: NetworkOutput, batch: Batch) -> dict[str, Tensor]:

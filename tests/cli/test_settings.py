@@ -96,7 +96,7 @@ def test_each_command_has_its_own_default_folder():
         ("train init=x features.mels=80", "features.mels must be left out with init="),
         ("transcribe model=x a.wav channel=left", "channel must be mix, each, or"),
         ("transcribe model=x a.wav b.wav format=srt", "Give out=DIR"),
-        ("transcribe model=x a/1.wav b/1.mp3 out=o", f"both be written to {Path('o/1.txt')}"),
+        ("transcribe model=x a/1.wav b/1.mp3 out=o", f"would both be written to {Path('o/1.txt')}"),
         ("align model=x a.wav", "Name a recording and its text"),
         ("align model=x a.txt a.wav", "Name the recording first"),
         ("export model=x", "out must be given"),

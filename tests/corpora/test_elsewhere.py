@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -211,7 +212,7 @@ def test_audio_root(moved, tmp_path):
             str(moved / "audio/wav/u30.wav"),
             "hello",
         )
-    with pytest.raises(InputError, match=r"has none of the recordings.*my data.audio"):
+    with pytest.raises(InputError, match=rf"has none of the recordings.*my data\{os.sep}audio"):
         listed(moved, audio_root=moved)
 
     (tmp_path / "m.csv").write_text("audio,text\nC:\\rec\\ana\\1.wav,a\nC:\\rec\\ben\\1.wav,b")

@@ -1,6 +1,7 @@
 """LibriSpeech, AN4, and finding a corpus from its root."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -105,7 +106,10 @@ def test_wrong_roots_are_named(tmp_path, load):
         load(tmp_path / "nowhere")
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "rows.csv").touch()
-    with pytest.raises(InputError, match=rf"{tmp_path.name} is not a corpus.*AN4.*=.*rows\.csv"):
+    top = re.escape(tmp_path.anchor)
+    with pytest.raises(
+        InputError, match=rf"{tmp_path.name} is not a corpus.*AN4.*={top}.*rows\.csv"
+    ):
         load(tmp_path)
 
 

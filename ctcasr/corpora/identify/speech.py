@@ -23,6 +23,7 @@ from ctcasr.corpora.listing import column, taken
 from ctcasr.corpora.utterance import Utterance
 from ctcasr.display.progress import Progress, silent
 from ctcasr.errors import InputError
+from ctcasr.files.paths import last_name
 from ctcasr.threads import available_cores
 
 Item = TypeVar("Item")
@@ -162,7 +163,7 @@ class Speech:
         places = places[self._clues[places] == 0]
         chosen, suffixes, clues = taken(self.utterances, places), array("q"), array("q")
         for path, text in zip(column(chosen, "audio"), column(chosen, "text"), strict=True):
-            stem, _, suffix = path.rpartition(os.sep)[2].rpartition(".")
+            stem, _, suffix = last_name(path).rpartition(".")
             suffixes.append(_suffix_digest(suffix))
             clues.append(hash((text.casefold(), stem if self._is_large else "")))
         self._suffixes[self._recording[places]], self._clues[places] = suffixes, clues

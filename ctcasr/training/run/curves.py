@@ -44,7 +44,7 @@ class RunFiles(Hook):
 
     def _write(self, loop: TrainingLoop) -> None:
         state, folder = loop.state, self._folder
-        new = sorted(state.history + state.validations, key=lambda x: x["step"])[self._written :]
+        new = state.records[self._written :]
         self._written += len(new)
         _write_rows(folder.metrics, state.history)
         if state.validations:
