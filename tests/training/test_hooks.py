@@ -87,7 +87,7 @@ def test_weight_noise_comes_in_the_second_half_and_is_taken_off_again(fit):
 def forecasts(monkeypatch, caplog):
     """What is said in a run whose epochs have ten steps, each with these seconds of work."""
 
-    def forecasts(seconds, costs, loading=0):
+    def forecasts(seconds, costs, loading=0, first_save=0):
         now, forecast = 0, Forecast(costs)
         monkeypatch.setattr(time, "monotonic", lambda: now)
         state, dataset = SimpleNamespace(history=[]), SimpleNamespace(cache_file=loading)
@@ -103,6 +103,7 @@ def forecasts(monkeypatch, caplog):
                 forecast.after_step(loop)
             state.history.append({})
             forecast.after_epoch(loop)
+            now += first_save if len(state.history) == 1 else 0
         return [message.partition("takes ")[2] for message in caplog.messages]
 
     caplog.set_level("INFO")
@@ -120,6 +121,12 @@ def test_the_forecast_counts_the_filling_of_the_cache_once(forecasts):
     """100 steps of 3 s, and ten batches that first take 30 s each to make."""
     [said] = forecasts([3] * 10, [1] * 10, loading=30)
     assert said.startswith("10 minutes in all")
+
+
+def test_the_forecast_does_not_take_the_first_save_for_a_step(forecasts):
+    """600 steps of 1 s, with 5 s of loading and 60 s of saving in all."""
+    [said] = forecasts([1] * 60, [1] * 60, loading=0.5, first_save=60)
+    assert said.startswith("11 minutes in all")
 
 
 def test_the_forecast_allows_for_the_epochs_with_pseudo_labels(forecasts):

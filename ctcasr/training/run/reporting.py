@@ -17,7 +17,7 @@ from ctcasr.training.validation import Validation
 
 # Every CTC model gives only blanks at first. It is a fault once this share of training is over.
 _BLANKS_EXPECTED = 0.25
-_FIRST_FORECAST = 20.0  # seconds into training
+_FIRST_FORECAST = 20.0  # seconds of training that it goes by, at least
 _REVISED = 0.3  # the share by which an epoch must change the forecast, for it to be said again
 _log = logging.getLogger(__name__)
 
@@ -88,19 +88,22 @@ class Forecast(Hook):
         self._began = self._stepped = time.monotonic()
 
     def before_step(self, loop: TrainingLoop) -> None:
-        self._mark = self._mark or (self._began, _epochs_done(loop))
+        since = time.monotonic() if loop.state.history else self._began
+        self._mark = self._mark or (since, _epochs_done(loop))
         if loop.dataset.cache_file and not loop.state.history:
             self._filling += time.monotonic() - self._stepped  # Later epochs will not wait.
 
     def after_step(self, loop: TrainingLoop) -> None:
         self._stepped = time.monotonic()
-        if not self._said:
+        if not self._said and self._mark and self._stepped - self._mark[0] >= _FIRST_FORECAST:
             self._say(_epochs_done(loop))
 
     def after_epoch(self, loop: TrainingLoop) -> None:
-        if not self._filling:  # The first validation fills the cache too.
-            self._say(len(loop.state.history))
-        self._mark, self._filling = (time.monotonic(), len(loop.state.history)), 0.0
+        if self._filling:  # The first validation fills the cache too, and the first save is slow.
+            self._mark, self._filling = None, 0.0
+        else:
+            self._say(done := len(loop.state.history))
+            self._mark = time.monotonic(), done
 
     def _say(self, done: float) -> None:
         now = time.monotonic()
