@@ -1,6 +1,6 @@
 # @package _global_
 # CMU's AN4: 43 minutes of spelt names, numbers and commands.
-# Under 15 minutes on two slow cores.
+# About 20 minutes on one slow core.
 defaults:
   - override /encoder: bilstm
 
@@ -26,7 +26,7 @@ augment:
   time_masks_per_second: 1.5
 
 train:
-  epochs: 66
+  epochs: 90
   batch_seconds: 48
   muon_rows: 64
   weight_decay: 0.2

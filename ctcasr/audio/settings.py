@@ -42,23 +42,30 @@ class AugmentSettings(Settings):
     noise_root: str | None = setting(None, "a folder of recordings of noise; null: generate it")
     noise: float | None = setting(
         None,
-        "the share of utterances that get noise; null: 0.5, but 0 under a pretrained encoder",
+        "the share of utterances that get noise; null: 0.55, or 0 if pretrained with no copies",
         at_least=0,
         at_most=1,
     )
     noise_snr_db: list[float] = setting([0.0, 20.0], "the range of its signal-to-noise ratio")
     noise_alone: float = setting(
-        0.06, "noise-only examples: the share of noisy ones with no speech", at_least=0, at_most=0.5
+        0.15, "noise-only examples: the share of noisy ones with no speech", at_least=0, at_most=0.5
     )
     noise_events: float = share(
-        0.5, "sound events: the share of generated noise that is cries, engines and knocks"
+        0.5, "sound events: the share of generated noise that is cries, barks, engines and knocks"
     )
     rooms_root: str | None = setting(None, "a folder of impulse responses; null: simulate rooms")
     reverb: float | None = setting(
         None,
-        "the share of utterances that get a room; null: 0.3, but 0 under a pretrained encoder",
+        "the share of utterances that get a room; null: 0.4, or 0 if pretrained with no copies",
         at_least=0,
         at_most=1,
+    )
+    copies: float = setting(
+        0.0,
+        "under a pretrained encoder: cached copies of each utterance, at other speeds and with "
+        "rooms and noise",
+        at_least=0,
+        at_most=100,
     )
     tempo: float = setting(
         0.15, "tempo perturbation: durations change by up to this share", at_least=0, at_most=0.5

@@ -29,6 +29,7 @@ from ctcasr.text.pieces import Pieces
 from ctcasr.training import hooks
 from ctcasr.training.budget import epochs_within
 from ctcasr.training.data.alignments import with_alignments
+from ctcasr.training.data.copies import Copies
 from ctcasr.training.data.dataset import TrainingDataset, Transform
 from ctcasr.training.data.encoding import fill_cache
 from ctcasr.training.data.examples import Examples, Skipped, gather_examples
@@ -253,17 +254,23 @@ class Assembly:
     def _dataset(
         self, settings: RunSettings, examples: Examples, network: Network
     ) -> TrainingDataset:
-        train, front = settings.train, network.front
+        train, augment, front = settings.train, settings.augment, network.front
+        by_default = augment.copies > 0 or not front.is_pretrained
+        environment = Environment(augment, front.sample_rate, by_default)
+        cache_file, copies = self._cache_file(train), None
+        if augment.copies and front.is_pretrained and cache_file:
+            copies = Copies(augment.copies, examples.train, front, environment)
         return TrainingDataset(
             examples,
             front,
-            Augmenter(settings.augment, front, network.stride),
+            Augmenter(augment, front, network.stride),
             {token: unit for unit, token in enumerate(network.vocabulary.tokens)},
             2 if train.consistency else 1,
             self.group,
-            self._cache_file(train),
+            cache_file,
             self.own.transform,
-            Environment(settings.augment, front.sample_rate, by_default=not front.is_pretrained),
+            environment,
+            copies,
         )
 
     def _cache_file(self, train: TrainSettings) -> Path | None:

@@ -44,7 +44,10 @@ def sizes_for(
     """
     sample, hours = _sampled(train)
     wanted: dict[str, Any] = {"train.batch_seconds": int(np.clip(30 * hours**0.4, 16, 400))}
-    if settings.init in _WHISPERS and settings.encoder.get("method") == "bilstm":
+    is_frozen = settings.init is not None and settings.encoder.get("method") == "bilstm"
+    if is_frozen:
+        wanted["augment.copies"] = _copies(hours)
+    if is_frozen and settings.init in _WHISPERS:
         cells = next(cells for least, cells in _HEADS if hours >= least)
         wanted |= {"encoder.lstm_cells": cells, "encoder.lstm_inputs": 2 * cells}
     if settings.init is not None or settings.encoder["name"] != DEFAULT_ENCODER:
@@ -75,14 +78,21 @@ def affordable_init(
     names, minutes = list(_WHISPERS), settings.train.minutes
     if settings.init not in names or not minutes or {"init", "encoder.cut"} & {*given}:
         return settings.init
-    splits = corpus.train, *(corpus[name] for name in (*corpus.dev_names, *corpus.test_names))
-    hours = sum(_sampled(split)[1] for split in splits if split)
+    hours = _sampled(corpus.train)[1]
+    hours *= 1 + (settings.augment.copies if "augment.copies" in given else _copies(hours))
+    held_out = (corpus[name] for name in (*corpus.dev_names, *corpus.test_names))
+    hours += sum(_sampled(split)[1] for split in held_out if split)
     for name in names[names.index(settings.init) :]:
         needed = 60 * hours * encoding_cost(*_WHISPERS[name], group.device) / group.size
         _log.info("%s would take about %.0f of the %g minutes here.", name, needed, minutes)
         if needed <= _ENCODING_SHARE * minutes:
             break
     return name
+
+
+def _copies(hours: float) -> float:
+    """One of each utterance, up to about an hour of them."""
+    return max(round(1 / max(hours, 1), 1), 0.1)
 
 
 def _sampled(utterances: Sequence[Utterance]) -> tuple[list[tuple[Utterance, float]], float]:

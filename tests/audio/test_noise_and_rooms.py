@@ -119,11 +119,11 @@ def test_sound_events_start_and_stop_where_hiss_goes_on(share, least, most):
 @pytest.mark.parametrize(
     ("by_default", "given", "noisy", "in_rooms"),
     [
-        (True, {}, 0.5, 0.3),
-        (True, {"noise": 0}, 0, 0.3),
+        (True, {}, 0.55, 0.4),
+        (True, {"noise": 0}, 0, 0.4),
         (False, {}, 0, 0),
         (False, {"reverb": 0.6}, 0, 0.6),
-        (False, {"noise_root": "."}, 0.5, 0),
+        (False, {"noise_root": "."}, 0.55, 0),
     ],
 )
 def test_noise_and_rooms_are_the_default_unless_features_are_costly(
@@ -148,5 +148,5 @@ def test_scenes_come_in_the_shares_asked_for(tmp_path):
     ratios = [each.snr_db for each in scenes if each.snr_db is not None]
     assert len(ratios) / 3000 == pytest.approx(0.4, abs=0.03)
     assert 3 <= min(ratios) < 3.1 < 6.9 < max(ratios) <= 7
-    assert np.mean([each.room is not None for each in scenes]) == pytest.approx(0.3, abs=0.03)
+    assert np.mean([each.room is not None for each in scenes]) == pytest.approx(0.4, abs=0.03)
     assert np.mean([each.voices > 0 for each in scenes]) == pytest.approx(0.04, abs=0.01)

@@ -22,8 +22,8 @@ def train(tmp_path, monkeypatch):
     save_encoder(source := tmp_path / "whisper", "whisper")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
-    def run(manifest, out):
-        given = f"data.root={manifest}", f"init={source}", f"out={tmp_path / out}"
+    def run(manifest, out, *more):
+        given = f"data.root={manifest}", f"init={source}", f"out={tmp_path / out}", *more
         return ctcasr("train", "+recipe=frozen", *given, "train.epochs=2", "encoder.lstm_cells=8")
 
     return run
@@ -35,12 +35,14 @@ def test_speech_is_encoded_once_for_all_runs(train, small_manifest, tmp_path, mo
     monkeypatch.setattr(
         transfer.FrozenLayers, "energies", lambda *given: passes.append(1) or energies(*given)
     )
-    said = train(small_manifest, "first").stderr
+    said = train(small_manifest, "plain", "augment.copies=0").stderr
     assert f"MB to {tmp_path / 'cache/ctcasr'}" in said
     assert len(passes) == 24 + 4 + 4
+    assert "augment.copies=1.0" in train(small_manifest, "first").stderr
+    assert 0 < (passages := len(passes) - (24 + 4 + 4)) < 24
     moved = shutil.copytree(small_manifest.parent, tmp_path / "moved") / small_manifest.name
     assert train(moved, "second").status == 0
-    assert len(passes) == 24 + 4 + 4
+    assert len(passes) == 24 + 4 + 4 + passages
 
     reported = json.loads((tmp_path / "second/results.json").read_bytes())["test"]
     del reported["greedy"]

@@ -1,5 +1,6 @@
 """Batches: their plan, their bound, their joining, and the cache that they come from."""
 
+import math
 from contextlib import closing
 from dataclasses import replace
 
@@ -11,9 +12,11 @@ from commands import run_config
 
 from ctcasr import Utterance, ctc_loss
 from ctcasr.audio.augment.augmentation import Augmenter, Timing
+from ctcasr.audio.augment.environment import Environment
 from ctcasr.audio.features import LogMel
 from ctcasr.audio.settings import AugmentSettings, FeatureSettings
 from ctcasr.text import Normalizer
+from ctcasr.training.data.copies import Copies
 from ctcasr.training.data.dataset import TrainingDataset
 from ctcasr.training.data.examples import ExampleList, Examples, Skipped
 from ctcasr.training.data.feature_cache import FeatureCache
@@ -86,6 +89,85 @@ def test_joined_pairs_keep_their_words_and_fit_their_frames(tmp_path, stride):
         for [view], target, *_ in batch.rows:
             log_probs, lengths, _ = network(*network.pad([view]))
             assert ctc_loss(log_probs, torch.tensor([target]), lengths, [len(target)], 3).isfinite()
+
+
+def with_copies(dataset, count, **changes):
+    environment = Environment(AugmentSettings(**{"noise": 0, "reverb": 0} | changes), 16000)
+    return replace(dataset, copies=Copies(count, dataset.examples.train, FRONT, environment))
+
+
+def copies_of(dataset, index):
+    with closing(FeatureCache(dataset.cache_file, FRONT)) as cache:
+        drawn = (dataset.copies.draw(index, np.random.default_rng(x), cache) for x in range(20))
+        return [each for each in drawn if each]
+
+
+def test_a_copy_has_another_pitch_and_the_times_of_its_original(tmp_path):
+    """Each utterance has one beep of 2 kHz, and each beep comes later than the last."""
+    dataset = with_copies(dataset_of(tmp_path, ["a"] * 8, [16000] * 8, AugmentSettings()), 1)
+    beep, bands = np.sin(np.arange(1600) * np.pi / 4) * np.hanning(1600) / 2, set()
+    for index in range(8):
+        sound = np.pad(beep, (1600 * (index + 1), 1600 * (8 - index)))
+        soundfile.write(tmp_path / f"{index}.wav", sound, 16000)
+    original = FRONT.energies(torch.tensor(sound).float()).amax(dim=0).argmax()
+    for index in range(8):
+        energies = copies_of(dataset, index)[0].energies
+        assert len(energies) == 101
+        frame, band = np.unravel_index(energies.argmax(), energies.shape)
+        assert frame == pytest.approx(10 * index + 15, abs=1)
+        bands.add(band - int(original))
+    assert {-1, 1} <= bands <= {-2, -1, 0, 1, 2}
+
+
+def test_a_copy_ends_in_a_space_if_speech_follows_and_has_no_words_if_it_is_noise(tmp_path):
+    dataset = dataset_of(tmp_path, ["ab"] * 30, [9, 8000] * 15, AugmentSettings())
+    dataset = with_copies(dataset, 1, noise=1, noise_alone=0.3, reverb=0.5)
+
+    def spelt(joined):
+        plans = (BatchPlan([*range(30)], Timing(1, 0, joined), [x] * 31) for x in range(6))
+        return {"".join(" ab"[x] for x in row.target) for y in plans for row in dataset[y].rows}
+
+    assert spelt(joined=False) == {"", "ab", "ab "}
+    assert {"ab ab", "ab ab "} <= spelt(joined=True) <= {"", "ab", "ab ", "ab ab", "ab ab "}
+    for passage in dataset.copies.passages:
+        heard = [copies_of(dataset, index)[0] for index in passage.indices]
+        assert [each.runs_on for each in heard] == [True] * (len(heard) - 1) + [False]
+        assert len(heard) == 1 or all(each.has_speech for each in heard)
+
+
+@pytest.mark.parametrize("count", [0.3, 1, 2.5])
+def test_there_are_as_many_copies_as_were_asked_for(count):
+    train = ExampleList([], np.full(5000, 300), np.ones(5000))
+    copies = Copies(count, train, FRONT, Environment(AugmentSettings(), 16000))
+    each = np.bincount(np.concatenate([x.indices for x in copies.passages]), minlength=5000)
+    assert {*each} == {math.floor(count), math.ceil(count)}
+    assert each.mean() == pytest.approx(count, abs=0.04)
+
+
+def test_copies_are_made_again_only_if_their_speech_or_noise_changes(tmp_path):
+    def missing(**changes):
+        copies = with_copies(dataset, 1, **{"noise": 1, "noise_root": str(noise)} | changes).copies
+        with closing(FeatureCache(dataset.cache_file, FRONT)) as cache:
+            found = copies.missing_from(cache)
+            for passage in found:
+                copies.encode(passage, cache)
+        return len(found)
+
+    dataset = dataset_of(tmp_path, ["a"], [8000], AugmentSettings())
+    (noise := tmp_path / "noise").mkdir()
+    soundfile.write(noise / "one.wav", np.sin(np.arange(999)), 16000)
+    assert [missing(), missing(), missing(time_mask_ms=1), missing(reverb=1)] == [1, 0, 0, 1]
+    soundfile.write(noise / "two.wav", np.cos(np.arange(999)), 16000)
+    assert missing() == 1
+    soundfile.write(tmp_path / "0.wav", np.zeros(9000), 16000)
+    assert [missing(), missing()] == [1, 0]
+
+
+def test_a_broken_file_costs_its_neighbours_only_their_copies(tmp_path):
+    dataset = with_copies(dataset_of(tmp_path, ["a"] * 3, [1600] * 3, AugmentSettings()), 5)
+    (tmp_path / "1.wav").write_bytes(b"not audio")
+    batch = dataset[BatchPlan([0, 1, 2], Timing(1, 0, False), [0, 1, 2, 3])]
+    assert ([row.target for row in batch.rows], [*batch.unreadable]) == ([[1], [1]], ["1"])
 
 
 def test_the_cache_is_used_until_a_file_or_setting_changes(tmp_path, monkeypatch):

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ctcasr.audio.augment.events import sound_events
-from ctcasr.audio.augment.noise import add_noise, babble, open_noise
+from ctcasr.audio.augment.events import animal_calls, sound_events
+from ctcasr.audio.augment.noise import add_noise, babble, looped, open_noise
 from ctcasr.audio.augment.rooms import Rooms
+from ctcasr.audio.io.listing import require_audio_files
 from ctcasr.audio.io.reading import Waveform
 from ctcasr.audio.settings import AugmentSettings
 
-_NOISE, _REVERB = 0.5, 0.3  # the usual shares of utterances that get them
+_NOISE, _REVERB = 0.55, 0.4  # the usual shares of utterances that get them
 _BABBLE = 0.1  # the share of the noise that is babble
+_CALLS = 0.3  # the share of the sound events that are made from a voice
+_EVENT_SNR_DB = (-10.0, 30.0)  # of the sound events that have a steady noise behind them
 _VOICES = (3, 6)  # in babble: so many that none can be followed
 
 
@@ -49,6 +55,16 @@ class Environment:
         if self._reverb_share:
             self._rooms = Rooms(settings.rooms_root, sample_rate, "augment.rooms_root")
 
+    @cached_property
+    def identity(self) -> str:
+        """All that decides what is heard, apart from a random generator."""
+        settings, shares = self._settings, (self._noise_share, self._reverb_share, self._events)
+        roots = [settings.noise_root] * bool(shares[0]) + [settings.rooms_root] * bool(shares[1])
+        paths = [Path(x) for root in roots if root for x in require_audio_files(root, "augment")]
+        files = [(path, path.stat().st_mtime_ns) for path in paths]
+        described = ascii((shares, [*settings.noise_snr_db], settings.noise_alone, files))
+        return hashlib.sha256(described.encode()).hexdigest()
+
     def draw(self, rng: np.random.Generator) -> Scene:
         settings, room = self._settings, None
         if self._rooms and rng.random() < self._reverb_share:
@@ -58,7 +74,7 @@ class Environment:
         low, high = settings.noise_snr_db
         snr_db = rng.uniform(low, high)
         if rng.random() < settings.noise_alone:
-            return Scene(None, snr_db, 0, True)
+            return Scene(room, snr_db, 0, True)
         is_babble = rng.random() < _BABBLE
         voices = int(rng.integers(*_VOICES, endpoint=True))
         return Scene(room, snr_db, voices if is_babble else 0, False)
@@ -71,15 +87,31 @@ class Environment:
         voice: Callable[[], Waveform | None],
     ) -> Waveform:
         """``voice`` gives some other utterance, for babble."""
+        heard = self._noise_for(scene, len(speech), rng, voice) if scene.noise_only else speech
         if self._rooms and scene.room is not None:
-            speech = self._rooms.reverberate(speech, scene.room)
-        if scene.snr_db is None:
-            return speech
+            heard = self._rooms.reverberate(heard, scene.room)
+        if scene.snr_db is None or scene.noise_only:
+            return heard
+        return add_noise(heard, self._noise_for(scene, len(speech), rng, voice), scene.snr_db)
+
+    def _noise_for(
+        self,
+        scene: Scene,
+        samples: int,
+        rng: np.random.Generator,
+        voice: Callable[[], Waveform | None],
+    ) -> Waveform:
         if scene.voices:
             voices = [each for _ in range(scene.voices) if (each := voice()) is not None]
-            noise = babble(voices, len(speech), rng)
-        elif self._events and rng.random() < self._events:
-            noise = sound_events(len(speech), self._rate, rng)
+            return babble(voices, samples, rng)
+        # A model soon learns that steady noise has no words, so noise alone is seldom that.
+        events = self._events**0.25 if scene.noise_only else self._events
+        if rng.random() >= events:
+            return self._noise.draw(samples, rng)
+        if rng.random() < _CALLS and (other := voice()) is not None:
+            sound = looped(animal_calls(other, rng), samples, rng)
         else:
-            noise = self._noise.draw(len(speech), rng)
-        return noise if scene.noise_only else add_noise(speech, noise, scene.snr_db)
+            sound = sound_events(samples, self._rate, rng)
+        if rng.random() < 0.5:
+            return sound
+        return add_noise(sound, self._noise.draw(samples, rng), rng.uniform(*_EVENT_SNR_DB))

@@ -19,8 +19,8 @@ _DIRECT = 0.25  # of the peak. A reflection may be louder than the direct sound
 _HELD = 400
 
 _SIMULATED = 400
-_RT60 = (0.15, 2.0)  # seconds for the sound to fall by 60 dB: from a bedroom to a hall
-_DISTANCES = (0.3, 6.0)  # metres from the speaker to the microphone
+_RT60 = (0.2, 2.2)  # seconds for the sound to fall by 60 dB: from a bedroom to a hall
+_DISTANCES = (0.7, 14.0)  # metres from the speaker to the microphone, if the room has them
 _REFLECTIONS = 8
 _SOUND_SPEED = 343.0
 _LOWEST_HERTZ = 10.0

@@ -22,6 +22,7 @@ from ctcasr.corpora.utterance import Utterance
 from ctcasr.devices import one_thread
 from ctcasr.errors import InputError
 from ctcasr.lattice.topology import Chain
+from ctcasr.training.data.copies import Copies, Heard
 from ctcasr.training.data.examples import Example, Examples, frames_needed
 from ctcasr.training.data.feature_cache import FeatureCache
 from ctcasr.training.data.flat_start import Gaussians
@@ -70,6 +71,7 @@ class TrainingDataset(Dataset[UnpaddedBatch]):
     cache_file: Path | None = None
     transform: Transform | None = None
     environment: Environment | None = None
+    copies: Copies | None = None  # which stand for the environment
     gaussians: Gaussians | None = None
 
     @property
@@ -100,15 +102,16 @@ class TrainingDataset(Dataset[UnpaddedBatch]):
         sources: list[Source] = []
         words: list[list[Chain]] = []
         for place in places:
-            energies, has_speech = audio.augmented(place)
+            energies, has_speech, runs_on = audio.augmented(place, plan.indices[place])
             if energies is None:
                 continue
             tokenizer, utterance = self.examples.tokenizer, audio.examples[place].utterance
             own = tokenizer(utterance) if has_speech else []
+            own = [*own, " "] if runs_on and own and " " in self.unit_of else own
             words += tokenizer.chains(utterance, self.unit_of) if has_speech else []
             if parts:
                 parts.append(augment.pause(energies, rng))
-                units += [" "] * bool(" " in self.unit_of and units and own)
+                units += [" "] * bool(" " in self.unit_of and units and own and units[-1] != " ")
             # Speeding up stops where the transcript would no longer fit.
             frames = max(
                 round(len(energies) * plan.timing.tempo), frames_needed(own, augment.stride)
@@ -151,15 +154,17 @@ class _BatchAudio:
         waveform = self._waveform(place)
         return None if waveform is None else self.cache.put(utterance, waveform)
 
-    def augmented(self, place: int) -> tuple[Features | None, bool]:
-        """With a room or noise if it is to have any, and whether its speech is still there."""
+    def augmented(self, place: int, index: int) -> Heard:
+        """With a room or noise if it is to have any."""
         environment, rng = self.dataset.environment, np.random.default_rng([self.seeds[place], 2])
+        if copies := self.dataset.copies:
+            return copies.draw(index, rng, self.cache) or Heard(self.clean(place))
         if environment is None or (scene := environment.draw(rng)).is_clean:
-            return self.clean(place), True
+            return Heard(self.clean(place))
         # Only a file that is whole has clean energies, and only then is its waveform kept.
         is_whole = self.dataset.cache_file is None or self.clean(place) is not None
         if not is_whole or (speech := self._waveform(place, to_keep=True)) is None:
-            return None, True
+            return Heard(None)
 
         def voice() -> Waveform | None:
             # Of shards, only what is in the buffer is at hand.
@@ -168,7 +173,7 @@ class _BatchAudio:
             return self._read(others[int(rng.integers(len(others)))].utterance, to_keep=True)
 
         mixed = environment.apply(scene, speech, rng, voice)
-        return self._energies(mixed).float().numpy(force=True), not scene.noise_only
+        return Heard(self._energies(mixed).float().numpy(force=True), not scene.noise_only)
 
     @torch.no_grad()
     def _energies(self, waveform: Waveform) -> torch.Tensor:

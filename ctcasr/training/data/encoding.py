@@ -27,11 +27,14 @@ def fill_cache(dataset: TrainingDataset, progress: Progress) -> None:
     if dataset.cache_file is None:
         return
     train, corpus, group = dataset.examples.train, dataset.examples.corpus, dataset.group
-    rate, held_out = dataset.front.sample_rate, joined([corpus.dev, corpus.test])
+    rate, copies = dataset.front.sample_rate, dataset.copies
+    held_out = joined([corpus.dev, corpus.test])
     with closing(FeatureCache(dataset.cache_file, dataset.front)) as cache:
         new = group.on_main(lambda: [n for n, x in enumerate(train.utterances) if x not in cache])
-        if new:
-            _require_room(dataset, int(train.frames[new].sum()), len(held_out), dataset.cache_file)
+        passages = group.on_main(lambda: copies.missing_from(cache)) if copies else []
+        if new or passages:
+            frames = int(train.frames[new + [x for each in passages for x in each.indices]].sum())
+            _require_room(dataset, frames, len(held_out) if new else 0, dataset.cache_file)
         else:
             _log.info("The encoder's outputs are in %s already.", dataset.cache_file)
         utterances = joined([taken(train.utterances, np.array(new, int)), held_out])
@@ -46,6 +49,12 @@ def fill_cache(dataset: TrainingDataset, progress: Progress) -> None:
                 cache.put(utterances[place], waveform)
             elif len(waveform) <= LONGEST_UNCUT * rate:  # The model never sees a longer one whole.
                 cache.energies(torch.tensor(waveform))
+        if copies:
+            group.all_gather(None)  # Copies are named after their originals, so wait for those.
+            passages = passages[group.rank :: group.size]
+            for done, passage in enumerate(passages, 1):
+                progress("Encoding augmented copies", done, len(passages))
+                copies.encode(passage, cache)
 
 
 def _require_room(dataset: TrainingDataset, frames: int, held_out: int, path: Path) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import hashlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,25 @@ class FeatureCache:
         self._run("INSERT OR REPLACE INTO names VALUES (?, ?)", self._name(utterance), key)
         return energies
 
+    def name_copies(self, utterances: Sequence[Utterance], changes: object) -> str:
+        """For augmented copies that are encoded together. ``changes`` is all else that they are.
+
+        Utterances that have been ``put`` go by their samples, so that a corpus may move.
+        """
+        query = "SELECT key FROM names WHERE name = ?"
+        keys = [self._run(query, name) or name for name in map(self._name, utterances)]
+        return hashlib.sha256(ascii((keys, changes)).encode()).hexdigest()
+
+    def has_copy(self, name: str, number: int) -> bool:
+        return bool(self._run("SELECT 1 FROM arrays WHERE key = ?", f"copy {name} {number}"))
+
+    def get_copy(self, name: str, number: int) -> Features | None:
+        stored = self._select(f"copy {name} {number}")
+        return self._widened(stored) if stored else None
+
+    def put_copy(self, name: str, number: int, energies: Tensor) -> None:
+        self._insert(f"copy {name} {number}", _halved(energies))
+
     def waveform(self, utterance: Utterance) -> Waveform:
         """Kept if it is in a format such as Opus, which takes longer to decode than to learn."""
         if self._path is None:
@@ -98,8 +117,7 @@ class FeatureCache:
     def _rounded(self, waveform: Waveform, key: str) -> Features:
         if not (stored := self._select(key)):
             energies = self._front.energies(torch.from_numpy(waveform.copy()))
-            halves = energies.clamp(-_LARGEST_HALF, _LARGEST_HALF).half()
-            self._insert(key, stored := bytearray(halves.numpy(force=True).tobytes()))
+            self._insert(key, stored := _halved(energies))
         return self._widened(stored)
 
     def _widened(self, halves: bytearray) -> Features:
@@ -142,3 +160,8 @@ class FeatureCache:
                 "system, which may have no locks, give train.cache=DIR on a local disk, or "
                 "train.cache=false."
             ) from error
+
+
+def _halved(energies: Tensor) -> bytearray:
+    halves = energies.clamp(-_LARGEST_HALF, _LARGEST_HALF).half()
+    return bytearray(halves.numpy(force=True).tobytes())
