@@ -186,7 +186,7 @@ def test_a_model_of_blanks_is_warned_of(train):
 @pytest.mark.parametrize(
     ("given", "length"),
     [
-        ("recipe=an4", (66, None)),
+        ("recipe=an4", (90, None)),
         ("recipe=an4 train.steps=50", (None, None)),
         ("recipe=an4 train.minutes=5", (None, 5)),
         ("recipe=own_language", (None, 60)),
