@@ -66,7 +66,7 @@ def test_an_escaped_interpolation_is_text_and_stays_so_when_saved(tmp_path):
 
 def test_cfg_shows_every_setting_and_trains_nothing():
     job = shown("+recipe=an4", "train.clip=.inf", "out=s${seed}", "data.dev_speakers=[007]")
-    assert (job["train"]["epochs"], job["train"]["clip"], job["out"]) == (66, float("inf"), "s0")
+    assert (job["train"]["epochs"], job["train"]["clip"], job["out"]) == (90, float("inf"), "s0")
     assert (job["encoder"]["stride"], job["encoder"]["cells"]) == (4, 128)
     assert job["data"]["dev_speakers"] == ["007"]
     assert shown("-p", "decoder", "decoder=beam", command="evaluate")["name"] == "beam"
@@ -110,7 +110,7 @@ def test_a_recipe_inherits_ours_and_its_neighbours():
 )
 def test_every_way_to_inherit(line):
     Path("mine.yaml").write_text(f"defaults:\n  - {line}")
-    assert run_config({"recipe": "mine.yaml"}).settings.train.epochs == 66
+    assert run_config({"recipe": "mine.yaml"}).settings.train.epochs == 90
 
 
 def test_a_run_is_named_for_what_its_recipe_inherits_and_interpolates(monkeypatch):
@@ -142,7 +142,7 @@ def test_config_dir_has_recipes_encoders_and_groups_of_ones_own():
         Path("conf", name).parent.mkdir(parents=True)
         Path("conf", f"{name}.yaml").write_text(text)
     job = shown("--config-dir", "conf", "+recipe=mine", "encoder=wide")
-    assert (job["seed"], job["train"]["epochs"], job["encoder"]["cells"]) == (3, 66, 512)
+    assert (job["seed"], job["train"]["epochs"], job["encoder"]["cells"]) == (3, 90, 512)
     job = shown("-cd", "conf", "+experiment=short", "data.root=x")
     assert (job["train"]["epochs"], job["text"]["units"]) == (2, "phones")
 
