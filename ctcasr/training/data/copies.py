@@ -67,8 +67,10 @@ class Copies:
         passages = self._passages_of.get(index, [])
         if (chosen := rng.integers(len(passages) + 1)) == len(passages):
             return None
-        self.encode(passage := passages[chosen], cache)  # if that fell to another machine
-        if (energies := cache.get_copy(self._name(passage, cache), index)) is None:
+        name = self._name(passage := passages[chosen], cache)
+        if not cache.has_copy(name, index):  # It fell to another machine, or cannot be read.
+            self.encode(passage, cache)
+        if (energies := cache.get_copy(name, index)) is None:
             return None
         scene, _ = self._scene(passage.copy, index)
         return Heard(energies, not scene.noise_only, index != passage.indices[-1])
