@@ -91,7 +91,7 @@ def affordable_init(
 
 
 def _copies(hours: float) -> float:
-    """One of each utterance, up to about an hour of them."""
+    """One of each utterance, up to about an hour of them or a tenth of a larger corpus."""
     return max(round(1 / max(hours, 1), 1), 0.1)
 
 
